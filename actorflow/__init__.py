@@ -9,6 +9,7 @@ from actorflow._array.dtypes import *
 from actorflow._array.elementwise import *
 from actorflow._array.indexing import *
 from actorflow._array.inspection import *
+from actorflow._array.kernels import kernel as kernel
 from actorflow._array.manipulation import *
 from actorflow._array.products import *
 from actorflow._array.reductions import *

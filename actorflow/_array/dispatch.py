@@ -78,6 +78,10 @@ class Place:
         """The sibling of this place that `name` names, or for None the default one."""
         raise NotImplementedError
 
+    def _idlest(self) -> Place:
+        """The sibling of the same kind that has the least work waiting."""
+        return self
+
 
 class Scope(Protocol):
     """Something that names places, such as a session."""

@@ -40,10 +40,10 @@ class Spec(NamedTuple):
 
 
 class Unranked(NamedTuple):
-    """A value of unknown rank, and perhaps of unknown dtype. Rules never see one."""
+    """A value whose rank or dtype, or both, is unknown. Rules never see one."""
 
     dtype: DType | None = None
-    shape: None = None
+    shape: Shape | None = None
 
     def __str__(self) -> str:
         return "unknown" if self.dtype is None else f"{self.dtype}[...]"
