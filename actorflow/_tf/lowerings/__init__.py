@@ -1,0 +1,1 @@
+"""The lowerings, a module for each family. The registry imports every module here on first use."""
