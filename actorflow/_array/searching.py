@@ -1,1 +1,101 @@
-__all__: list[str] = []
+"""Sorting, searching and the distinct values of a tensor."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+import numpy as np
+
+from actorflow._array.dispatch import Operand, apply, unpack
+from actorflow._array.whole_numbers import integer
+from actorflow._ops.searching import ARGSORT, NONZERO, SEARCHSORTED, SORT, UNIQUE
+from actorflow.errors import InvalidArgumentError
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from actorflow._array.tensor import Tensor
+
+__all__ = [
+    "argsort",
+    "nonzero",
+    "searchsorted",
+    "sort",
+    "unique_all",
+    "unique_counts",
+    "unique_inverse",
+    "unique_values",
+]
+
+
+class UniqueAllResult(NamedTuple):
+    values: Tensor
+    indices: Tensor
+    inverse_indices: Tensor
+    counts: Tensor
+
+
+class UniqueCountsResult(NamedTuple):
+    values: Tensor
+    counts: Tensor
+
+
+class UniqueInverseResult(NamedTuple):
+    values: Tensor
+    inverse_indices: Tensor
+
+
+def sort(
+    x: Tensor | ArrayLike, /, *, axis: int = -1, descending: bool = False, stable: bool = True
+) -> Tensor:
+    """A sorted copy of `x`. NaN counts as the largest value."""
+    return apply(SORT, (x,), (integer(axis), bool(descending), bool(stable)))
+
+
+def argsort(
+    x: Tensor | ArrayLike, /, *, axis: int = -1, descending: bool = False, stable: bool = True
+) -> Tensor:
+    """The indices that sort `x`. `stable=False` lets equal values come in any order, and is faster."""
+    return apply(ARGSORT, (x,), (integer(axis), bool(descending), bool(stable)))
+
+
+def searchsorted(
+    x1: Tensor | ArrayLike,
+    x2: Tensor | ArrayLike,
+    /,
+    *,
+    side: Literal["left", "right"] = "left",
+    sorter: Tensor | ArrayLike | None = None,
+) -> Tensor:
+    """Where each of `x2` would go in the vector `x1`, which is ascending or is made so by `sorter`."""
+    return apply(SEARCHSORTED, (x1, x2) if sorter is None else (x1, x2, sorter), (side,))
+
+
+def nonzero(x: Tensor | ArrayLike, /) -> tuple[Tensor, ...]:
+    """The indices of the nonzero elements, one vector for each axis. Waits if the rank is not yet known."""
+    if not isinstance(x, Operand):
+        return unpack(apply(NONZERO, (x,)), np.ndim(x))
+    shape = x._spec.shape or x._settled_spec().shape
+    if shape is None:
+        raise InvalidArgumentError("nonzero: the operand's rank must be known; declare its shape")
+    return unpack(apply(NONZERO, (x,)), len(shape))
+
+
+def unique_all(x: Tensor | ArrayLike, /) -> UniqueAllResult:
+    """The distinct values, where each first occurs, which of them each element is, and their counts."""
+    return UniqueAllResult(*unpack(apply(UNIQUE, (x,), (True, True, True, False)), 4))
+
+
+def unique_counts(x: Tensor | ArrayLike, /) -> UniqueCountsResult:
+    """The distinct values, and how often each occurs."""
+    return UniqueCountsResult(*unpack(apply(UNIQUE, (x,), (False, False, True, False)), 2))
+
+
+def unique_inverse(x: Tensor | ArrayLike, /) -> UniqueInverseResult:
+    """The distinct values, and the indices into them that rebuild `x`."""
+    return UniqueInverseResult(*unpack(apply(UNIQUE, (x,), (False, True, False, False)), 2))
+
+
+def unique_values(x: Tensor | ArrayLike, /) -> Tensor:
+    """The distinct values in ascending order. As in all the `unique_` functions, no NaN equals another."""
+    return apply(UNIQUE, (x,), (False, False, False, False))
