@@ -10,16 +10,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
-import numpy as np
-
-from actorflow._array.dispatch import Place, apply, place_of
-from actorflow._array.whole_numbers import integer, integers
+from actorflow._array.arguments import as_dtype, as_int, as_ints
+from actorflow._array.dispatch import apply, place_of
 from actorflow._ops import fft as ops
 from actorflow._ops.table import Op
 
 if TYPE_CHECKING:
-    from numpy.typing import ArrayLike, DTypeLike
+    from numpy.typing import DTypeLike
 
+    from actorflow._array.arguments import DeviceLike, TensorLike
     from actorflow._array.tensor import Tensor
 
 __all__ = [
@@ -43,61 +42,47 @@ _Norm: TypeAlias = Literal["backward", "ortho", "forward"]
 
 
 def _along_one(op: Op, x: Any, n: int | None, axis: int, norm: _Norm) -> Tensor:
-    return apply(op, (x,), (None if n is None else integer(n), integer(axis), norm))
+    return apply(op, (x,), (None if n is None else as_int(n), as_int(axis), norm))
 
 
 def _along_several(
     op: Op, x: Any, s: Sequence[int] | None, axes: Sequence[int] | None, norm: _Norm
 ) -> Tensor:
-    return apply(
-        op, (x,), (None if s is None else integers(s), None if axes is None else integers(axes), norm)
-    )
+    return apply(op, (x,), (None if s is None else as_ints(s), None if axes is None else as_ints(axes), norm))
 
 
-def fft(
-    x: Tensor | ArrayLike, /, *, n: int | None = None, axis: int = -1, norm: _Norm = "backward"
-) -> Tensor:
+def fft(x: TensorLike, /, *, n: int | None = None, axis: int = -1, norm: _Norm = "backward") -> Tensor:
     """The transform along one axis."""
     return _along_one(ops.FFT, x, n, axis, norm)
 
 
-def ifft(
-    x: Tensor | ArrayLike, /, *, n: int | None = None, axis: int = -1, norm: _Norm = "backward"
-) -> Tensor:
+def ifft(x: TensorLike, /, *, n: int | None = None, axis: int = -1, norm: _Norm = "backward") -> Tensor:
     """The inverse of `fft`."""
     return _along_one(ops.IFFT, x, n, axis, norm)
 
 
-def rfft(
-    x: Tensor | ArrayLike, /, *, n: int | None = None, axis: int = -1, norm: _Norm = "backward"
-) -> Tensor:
+def rfft(x: TensorLike, /, *, n: int | None = None, axis: int = -1, norm: _Norm = "backward") -> Tensor:
     """The `n // 2 + 1` terms of non-negative frequency in the transform of real input."""
     return _along_one(ops.RFFT, x, n, axis, norm)
 
 
-def irfft(
-    x: Tensor | ArrayLike, /, *, n: int | None = None, axis: int = -1, norm: _Norm = "backward"
-) -> Tensor:
+def irfft(x: TensorLike, /, *, n: int | None = None, axis: int = -1, norm: _Norm = "backward") -> Tensor:
     """The inverse of `rfft`. `n` is the result's length; it must be given to get an odd one."""
     return _along_one(ops.IRFFT, x, n, axis, norm)
 
 
-def hfft(
-    x: Tensor | ArrayLike, /, *, n: int | None = None, axis: int = -1, norm: _Norm = "backward"
-) -> Tensor:
+def hfft(x: TensorLike, /, *, n: int | None = None, axis: int = -1, norm: _Norm = "backward") -> Tensor:
     """The real transform of a Hermitian signal, given its first half. `n` is the result's length."""
     return _along_one(ops.HFFT, x, n, axis, norm)
 
 
-def ihfft(
-    x: Tensor | ArrayLike, /, *, n: int | None = None, axis: int = -1, norm: _Norm = "backward"
-) -> Tensor:
+def ihfft(x: TensorLike, /, *, n: int | None = None, axis: int = -1, norm: _Norm = "backward") -> Tensor:
     """The inverse of `hfft`."""
     return _along_one(ops.IHFFT, x, n, axis, norm)
 
 
 def fftn(
-    x: Tensor | ArrayLike,
+    x: TensorLike,
     /,
     *,
     s: Sequence[int] | None = None,
@@ -109,7 +94,7 @@ def fftn(
 
 
 def ifftn(
-    x: Tensor | ArrayLike,
+    x: TensorLike,
     /,
     *,
     s: Sequence[int] | None = None,
@@ -121,7 +106,7 @@ def ifftn(
 
 
 def rfftn(
-    x: Tensor | ArrayLike,
+    x: TensorLike,
     /,
     *,
     s: Sequence[int] | None = None,
@@ -133,7 +118,7 @@ def rfftn(
 
 
 def irfftn(
-    x: Tensor | ArrayLike,
+    x: TensorLike,
     /,
     *,
     s: Sequence[int] | None = None,
@@ -145,24 +130,28 @@ def irfftn(
 
 
 def fftfreq(
-    n: int, /, *, d: float = 1.0, dtype: DTypeLike | None = None, device: Place | str | None = None
+    n: int, /, *, d: float = 1.0, dtype: DTypeLike | None = None, device: DeviceLike = None
 ) -> Tensor:
     """The frequency of each term of an `fft` of `n` points that are `d` apart."""
-    return place_of(device)._create(ops.FFTFREQ, (d,), (integer(n), False, np.dtype(dtype)))
+    return place_of(device)._create(
+        ops.FFTFREQ, (d,), (as_int(n), False, as_dtype(float if dtype is None else dtype))
+    )
 
 
 def rfftfreq(
-    n: int, /, *, d: float = 1.0, dtype: DTypeLike | None = None, device: Place | str | None = None
+    n: int, /, *, d: float = 1.0, dtype: DTypeLike | None = None, device: DeviceLike = None
 ) -> Tensor:
     """The frequency of each term of an `rfft` of `n` points that are `d` apart."""
-    return place_of(device)._create(ops.FFTFREQ, (d,), (integer(n), True, np.dtype(dtype)))
+    return place_of(device)._create(
+        ops.FFTFREQ, (d,), (as_int(n), True, as_dtype(float if dtype is None else dtype))
+    )
 
 
-def fftshift(x: Tensor | ArrayLike, /, *, axes: int | Sequence[int] | None = None) -> Tensor:
+def fftshift(x: TensorLike, /, *, axes: int | Sequence[int] | None = None) -> Tensor:
     """`x` rolled along `axes`, by default all, so that the zero frequency is in the middle."""
-    return apply(ops.FFTSHIFT, (x,), (None if axes is None else integers(axes),))
+    return apply(ops.FFTSHIFT, (x,), (None if axes is None else as_ints(axes),))
 
 
-def ifftshift(x: Tensor | ArrayLike, /, *, axes: int | Sequence[int] | None = None) -> Tensor:
+def ifftshift(x: TensorLike, /, *, axes: int | Sequence[int] | None = None) -> Tensor:
     """The inverse of `fftshift`."""
-    return apply(ops.IFFTSHIFT, (x,), (None if axes is None else integers(axes),))
+    return apply(ops.IFFTSHIFT, (x,), (None if axes is None else as_ints(axes),))

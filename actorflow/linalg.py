@@ -10,18 +10,18 @@ import numbers
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, overload
 
-import numpy as np
 from numpy.linalg import LinAlgError
 
+from actorflow._array.arguments import as_dtype, as_int, as_ints
 from actorflow._array.dispatch import apply, unpack
 from actorflow._array.products import matmul, matrix_transpose, outer, tensordot, vecdot
-from actorflow._array.whole_numbers import integer, integers
 from actorflow._invalid import InvalidTypeError
 from actorflow._ops import linalg as ops
 
 if TYPE_CHECKING:
-    from numpy.typing import ArrayLike, DTypeLike
+    from numpy.typing import DTypeLike
 
+    from actorflow._array.arguments import TensorLike
     from actorflow._array.tensor import Tensor
 
 __all__ = [
@@ -84,27 +84,27 @@ class LstsqResult(NamedTuple):
     singular_values: Tensor
 
 
-def cholesky(x: Tensor | ArrayLike, /, *, upper: bool = False) -> Tensor:
+def cholesky(x: TensorLike, /, *, upper: bool = False) -> Tensor:
     """The lower, or upper, triangular factor of a positive definite matrix. Only that triangle is read."""
     return apply(ops.CHOLESKY, (x,), (bool(upper),))
 
 
-def cross(x1: Tensor | ArrayLike, x2: Tensor | ArrayLike, /, *, axis: int = -1) -> Tensor:
+def cross(x1: TensorLike, x2: TensorLike, /, *, axis: int = -1) -> Tensor:
     """The cross product of the three-component vectors along `axis`."""
-    return apply(ops.CROSS, (x1, x2), (integer(axis),))
+    return apply(ops.CROSS, (x1, x2), (as_int(axis),))
 
 
-def det(x: Tensor | ArrayLike, /) -> Tensor:
+def det(x: TensorLike, /) -> Tensor:
     """The determinant."""
     return apply(ops.DET, (x,))
 
 
-def diagonal(x: Tensor | ArrayLike, /, *, offset: int = 0) -> Tensor:
+def diagonal(x: TensorLike, /, *, offset: int = 0) -> Tensor:
     """A read-only view of the diagonal that is `offset` above the main one."""
-    return apply(ops.DIAGONAL, (x,), (integer(offset), -2, -1))
+    return apply(ops.DIAGONAL, (x,), (as_int(offset), -2, -1))
 
 
-def eig(x: Tensor | ArrayLike, /) -> EigResult:
+def eig(x: TensorLike, /) -> EigResult:
     """The eigenvalues, and the right eigenvectors as columns.
 
     As in NumPy, whether a real matrix gets real or complex results depends on its values, so reading
@@ -113,27 +113,27 @@ def eig(x: Tensor | ArrayLike, /) -> EigResult:
     return EigResult(*unpack(apply(ops.EIG, (x,)), 2))
 
 
-def eigvals(x: Tensor | ArrayLike, /) -> Tensor:
+def eigvals(x: TensorLike, /) -> Tensor:
     """The eigenvalues that `eig` gives, without the eigenvectors."""
     return apply(ops.EIGVALS, (x,))
 
 
-def eigh(x: Tensor | ArrayLike, /, *, UPLO: Literal["L", "U"] = "L") -> EigResult:
+def eigh(x: TensorLike, /, *, UPLO: Literal["L", "U"] = "L") -> EigResult:
     """The ascending eigenvalues and the eigenvectors of a Hermitian matrix, read from the triangle `UPLO`."""
     return EigResult(*unpack(apply(ops.EIGH, (x,), (UPLO,)), 2))
 
 
-def eigvalsh(x: Tensor | ArrayLike, /, *, UPLO: Literal["L", "U"] = "L") -> Tensor:
+def eigvalsh(x: TensorLike, /, *, UPLO: Literal["L", "U"] = "L") -> Tensor:
     """The eigenvalues that `eigh` gives, without the eigenvectors."""
     return apply(ops.EIGVALSH, (x,), (UPLO,))
 
 
-def inv(x: Tensor | ArrayLike, /) -> Tensor:
+def inv(x: TensorLike, /) -> Tensor:
     """The inverse."""
     return apply(ops.INV, (x,))
 
 
-def lstsq(a: Tensor | ArrayLike, b: Tensor | ArrayLike, /, rcond: float | None = None) -> LstsqResult:
+def lstsq(a: TensorLike, b: TensorLike, /, rcond: float | None = None) -> LstsqResult:
     """The least-squares solution of `a @ x = b`, for one matrix `a`.
 
     Singular values up to `rcond` times the largest count as zero. The squared residuals are empty unless
@@ -143,74 +143,74 @@ def lstsq(a: Tensor | ArrayLike, b: Tensor | ArrayLike, /, rcond: float | None =
 
 
 def matrix_norm(
-    x: Tensor | ArrayLike, /, *, keepdims: bool = False, ord: float | Literal["fro", "nuc"] | None = "fro"
+    x: TensorLike, /, *, keepdims: bool = False, ord: float | Literal["fro", "nuc"] | None = "fro"
 ) -> Tensor:
     """The norm of a matrix: "fro", "nuc", or of order 1, 2 or inf, or their negatives."""
     return apply(ops.NORM, (x,), (_order(ord), (-2, -1), bool(keepdims)))
 
 
-def matrix_power(x: Tensor | ArrayLike, n: int, /) -> Tensor:
+def matrix_power(x: TensorLike, n: int, /) -> Tensor:
     """The product of `n` copies of `x`, or of its inverse if `n` is negative."""
-    return apply(ops.MATRIX_POWER, (x,), (integer(n),))
+    return apply(ops.MATRIX_POWER, (x,), (as_int(n),))
 
 
-def matrix_rank(x: Tensor | ArrayLike, /, *, rtol: Tensor | ArrayLike | None = None) -> Tensor:
+def matrix_rank(x: TensorLike, /, *, rtol: TensorLike | None = None) -> Tensor:
     """The number of singular values above `rtol` times the largest. The default is `max(M, N) * eps`."""
     return apply(ops.MATRIX_RANK, (x,) if rtol is None else (x, rtol))
 
 
 def norm(
-    x: Tensor | ArrayLike,
+    x: TensorLike,
     ord: float | Literal["fro", "nuc"] | None = None,
     axis: int | Sequence[int] | None = None,
     keepdims: bool = False,
 ) -> Tensor:
     """A vector norm along one axis or a matrix norm over two; by default the 2-norm of all elements."""
-    return apply(ops.NORM, (x,), (_order(ord), None if axis is None else integers(axis), bool(keepdims)))
+    return apply(ops.NORM, (x,), (_order(ord), None if axis is None else as_ints(axis), bool(keepdims)))
 
 
-def pinv(x: Tensor | ArrayLike, /, *, rtol: Tensor | ArrayLike | None = None) -> Tensor:
+def pinv(x: TensorLike, /, *, rtol: TensorLike | None = None) -> Tensor:
     """The pseudo-inverse, without the singular values that `matrix_rank` would not count."""
     return apply(ops.PINV, (x,) if rtol is None else (x, rtol))
 
 
 @overload
-def qr(x: Tensor | ArrayLike, /, *, mode: Literal["reduced", "complete"] = "reduced") -> QRResult: ...
+def qr(x: TensorLike, /, *, mode: Literal["reduced", "complete"] = "reduced") -> QRResult: ...
 @overload
-def qr(x: Tensor | ArrayLike, /, *, mode: Literal["r"]) -> Tensor: ...
-def qr(x: Tensor | ArrayLike, /, *, mode: str = "reduced") -> QRResult | Tensor:
+def qr(x: TensorLike, /, *, mode: Literal["r"]) -> Tensor: ...
+def qr(x: TensorLike, /, *, mode: str = "reduced") -> QRResult | Tensor:
     """`x` as orthonormal columns times a triangle. "complete" makes `Q` square, and "r" gives only `R`."""
     result = apply(ops.QR, (x,), (mode,))
     return result if mode == "r" else QRResult(*unpack(result, 2))
 
 
-def slogdet(x: Tensor | ArrayLike, /) -> SlogdetResult:
+def slogdet(x: TensorLike, /) -> SlogdetResult:
     """The determinant's sign and the logarithm of its magnitude, which does not overflow."""
     return SlogdetResult(*unpack(apply(ops.SLOGDET, (x,)), 2))
 
 
-def solve(x1: Tensor | ArrayLike, x2: Tensor | ArrayLike, /) -> Tensor:
+def solve(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     """The solution of `x1 @ x = x2`. `x2` is a vector only if it has exactly one dimension."""
     return apply(ops.SOLVE, (x1, x2))
 
 
-def svd(x: Tensor | ArrayLike, /, *, full_matrices: bool = True) -> SVDResult:
+def svd(x: TensorLike, /, *, full_matrices: bool = True) -> SVDResult:
     """The singular value decomposition, with `S` descending. `full_matrices` makes `U` and `Vh` square."""
     return SVDResult(*unpack(apply(ops.SVD, (x,), (bool(full_matrices),)), 3))
 
 
-def svdvals(x: Tensor | ArrayLike, /) -> Tensor:
+def svdvals(x: TensorLike, /) -> Tensor:
     """The singular values, descending."""
     return apply(ops.SVDVALS, (x,))
 
 
-def trace(x: Tensor | ArrayLike, /, *, offset: int = 0, dtype: DTypeLike | None = None) -> Tensor:
+def trace(x: TensorLike, /, *, offset: int = 0, dtype: DTypeLike | None = None) -> Tensor:
     """The sum of the diagonal that is `offset` above the main one."""
-    return apply(ops.TRACE, (x,), (integer(offset), -2, -1, None if dtype is None else np.dtype(dtype)))
+    return apply(ops.TRACE, (x,), (as_int(offset), -2, -1, None if dtype is None else as_dtype(dtype)))
 
 
 def vector_norm(
-    x: Tensor | ArrayLike,
+    x: TensorLike,
     /,
     *,
     axis: int | Sequence[int] | None = None,
@@ -219,7 +219,7 @@ def vector_norm(
 ) -> Tensor:
     """The norm of order `ord` of the elements along `axis`, by default of all, taken as one vector."""
     return apply(
-        ops.VECTOR_NORM, (x,), (_order(ord), None if axis is None else integers(axis), bool(keepdims))
+        ops.VECTOR_NORM, (x,), (_order(ord), None if axis is None else as_ints(axis), bool(keepdims))
     )
 
 

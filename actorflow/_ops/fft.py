@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from actorflow._ops.probing import as_spec, probe
-from actorflow._ops.shapes import axes_of
+from actorflow._ops.probing import probe
+from actorflow._ops.shapes import axes_of, operand_spec
 from actorflow._ops.spec import Array, Dim, DType, Scalar, Spec
 from actorflow._ops.table import Op
 
@@ -22,6 +22,8 @@ _FROM_HALF = ("irfft", "irfftn", "hfft")
 
 def _length(name: str, dim: Dim, points: int | None) -> Dim:
     """The size of the result along an axis of size `dim`, for a transform of `points` points."""
+    if dim == 0 and name in _FROM_HALF:  # NumPy would transform uninitialised memory
+        raise ValueError("the input must not be empty along the last transformed axis")
     if points is None:
         if dim is None:
             return None
@@ -39,7 +41,7 @@ def _dtype(name: str, x: Spec, norm: str, axes: int) -> DType:
 
 
 def _rule_1d(name: str, x: Spec | Scalar, n: int | None, axis: int, norm: str) -> Spec:
-    x = as_spec(x)
+    x = operand_spec(x)
     shape = list(x.shape)
     shape[axis] = _length(name, shape[normalize_axis_index(axis, x.ndim)], n)
     return Spec(_dtype(name, x, norm, 1), tuple(shape))
@@ -62,7 +64,7 @@ def _transformed_axes(ndim: int, s: Ints | None, axes: Ints | None) -> Ints:
 
 
 def _rule_nd(name: str, x: Spec | Scalar, s: Ints | None, axes: Ints | None, norm: str) -> Spec:
-    x = as_spec(x)
+    x = operand_spec(x)
     axes = _transformed_axes(x.ndim, s, axes)
     if not axes:
         raise ValueError("there is no axis to transform")
@@ -103,7 +105,7 @@ def _declare_nd(name: str) -> Op:
 def _frequencies_rule(spacing: Spec | Scalar, n: int, half: bool, dtype: DType) -> Spec:
     if dtype.kind != "f":
         raise TypeError("dtype must be a real floating type")
-    if as_spec(spacing).ndim or as_spec(spacing).dtype.kind == "c":
+    if operand_spec(spacing).ndim or operand_spec(spacing).dtype.kind == "c":
         raise TypeError("d must be a real number")
     return Spec(dtype, (_length("rfft" if half else "fft", None, n),))
 
@@ -113,7 +115,7 @@ def _frequencies(xp: Any, spacing: Array, n: int, half: bool, dtype: DType) -> A
 
 
 def _shift_rule(x: Spec | Scalar, axes: Ints | None) -> Spec:
-    x = as_spec(x)
+    x = operand_spec(x)
     if not axes_of(axes, x.ndim):
         raise ValueError("there is no axis to shift")
     return x

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from actorflow._ops.probing import as_spec, probe, probe_dtype
-from actorflow._ops.shapes import axes_of, broadcast, same_dim
+from actorflow._ops.probing import probe, probe_dtype
+from actorflow._ops.shapes import axes_of, broadcast, operand_spec, same_dim
 from actorflow._ops.spec import UNKNOWN, Array, Dim, DType, Parts, Scalar, Shape, Spec, Unranked
 from actorflow._ops.table import Op
 
@@ -19,7 +19,7 @@ Order = float | str | None
 
 def _matrices(x: Spec | Scalar) -> tuple[Shape, Dim, Dim]:
     """The shape of the stack, the rows and the columns."""
-    shape = as_spec(x).shape
+    shape = operand_spec(x).shape
     if len(shape) < 2:
         raise np.linalg.LinAlgError("expected a matrix or a stack of them, with at least two dimensions")
     return shape[:-2], shape[-2], shape[-1]
@@ -38,12 +38,14 @@ def _shorter(rows: Dim, columns: Dim) -> Dim:
 
 def _dtypes(*operands: Spec | Scalar) -> tuple[DType, DType]:
     """The dtype in which LAPACK's results come, and its real counterpart."""
-    dtypes = [spec.dtype if spec.dtype.kind in "fc" else np.dtype(float) for spec in map(as_spec, operands)]
+    dtypes = [
+        spec.dtype if spec.dtype.kind in "fc" else np.dtype(float) for spec in map(operand_spec, operands)
+    ]
     for dtype in dtypes:
         if dtype.char not in "fdFD":
             raise TypeError(f"{dtype} is not supported; convert it to single or double precision")
-    dtype = np.result_type(*dtypes)
-    return dtype, np.finfo(dtype).dtype
+    common = np.result_type(*dtypes)
+    return common, np.dtype(common.char.lower())
 
 
 def _square_rule(x: Spec, upper: bool = False) -> Spec:
@@ -121,15 +123,15 @@ def _svd_rule(x: Spec, full_matrices: bool) -> Parts:
 
 def _solve_rule(a: Spec, b: Spec | Scalar) -> Spec:
     stack, n = _squares(a)
-    b = as_spec(b)
-    b_stack, rows, *columns = ((), *b.shape) if b.ndim == 1 else _matrices(b)
-    n = same_dim("the numbers of rows", n, rows)
-    return Spec(_dtypes(a, b)[0], (*broadcast(stack, b_stack), n, *columns))
+    b = operand_spec(b)
+    b_stack, rows, columns = ((), b.shape[0], None) if b.ndim == 1 else _matrices(b)
+    shape = (*broadcast(stack, b_stack), same_dim("the numbers of rows", n, rows), columns)
+    return Spec(_dtypes(a, b)[0], shape[:-1] if b.ndim == 1 else shape)
 
 
 def _lstsq_rule(a: Spec, b: Spec | Scalar, rcond: float | None) -> Parts:
     stack, rows, columns = _matrices(a)
-    b = as_spec(b)
+    b = operand_spec(b)
     if stack or b.ndim not in (1, 2):
         raise np.linalg.LinAlgError("expected one matrix, and a vector or a matrix")
     same_dim("the numbers of rows", rows, b.shape[0])
@@ -144,9 +146,9 @@ def _lstsq(xp: Any, a: Array, b: Array, rcond: float | None) -> Array:
 
 
 def _tolerance_shape(rtol: Spec | Scalar) -> Shape:
-    if as_spec(rtol).dtype.kind == "c":
+    if operand_spec(rtol).dtype.kind == "c":
         raise TypeError("rtol must be real")
-    return as_spec(rtol).shape
+    return operand_spec(rtol).shape
 
 
 def _tolerance(x: Array, rtol: Array) -> Array:
@@ -184,7 +186,7 @@ def _matrix_power(xp: Any, x: Array, n: int) -> Array:
 
 
 def _cross_rule(a: Spec | Scalar, b: Spec | Scalar, axis: int) -> Spec:
-    a, b = as_spec(a), as_spec(b)
+    a, b = operand_spec(a), operand_spec(b)
     others = []
     for spec in (a, b):
         dims = list(spec.shape)
@@ -206,7 +208,7 @@ def _cross(xp: Any, a: Array, b: Array, axis: int) -> Array:
 
 
 def _diagonal_rule(x: Spec | Scalar, offset: int, axis1: int, axis2: int) -> Spec:
-    x = as_spec(x)
+    x = operand_spec(x)
     _matrices(x)
     axes = normalize_axis_tuple((axis1, axis2), x.ndim)
     rows, columns = x.shape[axis1], x.shape[axis2]
@@ -226,7 +228,7 @@ def _reduced(shape: Shape, axes: tuple[int, ...], keepdims: bool) -> Shape:
 
 
 def _norm_rule(x: Spec | Scalar, ord: Order, axis: Axes, keepdims: bool) -> Spec:
-    x = as_spec(x)
+    x = operand_spec(x)
     shape = _reduced(x.shape, axes_of(axis, x.ndim), keepdims)
     return Spec(probe_dtype(np.linalg.norm, x, ord=ord, axis=axis), shape)
 
@@ -236,7 +238,7 @@ def _norm(xp: Any, x: Array, ord: Order, axis: Axes, keepdims: bool) -> Array:
 
 
 def _vector_norm_rule(x: Spec | Scalar, ord: float, axis: Axes, keepdims: bool) -> Spec:
-    x = as_spec(x)
+    x = operand_spec(x)
     dtype = probe(np.linalg.norm, Spec(x.dtype, (1,)), ord=ord, axis=0).dtype
     return Spec(dtype, _reduced(x.shape, axes_of(axis, x.ndim), keepdims))
 

@@ -7,22 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from actorflow._ops.shapes import operand_spec
 from actorflow._ops.spec import DType, Scalar, Spec
-
-
-def as_spec(operand: Spec | Scalar) -> Spec:
-    """The spec of an operand for a function that makes an array of a scalar, unlike a ufunc."""
-    if isinstance(operand, Spec):
-        return operand
-    dtype = np.asarray(operand).dtype
-    if dtype.kind == "O":
-        raise OverflowError(f"{operand} does not fit in 64 bits")
-    return Spec(dtype, ())
 
 
 def probe(function: Callable[..., Any], *operands: Spec | Scalar, size: int = 1, **settings: Any) -> Any:
     """`function` of arrays of ones with the operands' dtypes and ranks, and `size` in each dimension."""
-    stand_ins = [np.ones((size,) * spec.ndim, spec.dtype) for spec in map(as_spec, operands)]
+    stand_ins = [np.ones((size,) * spec.ndim, spec.dtype) for spec in map(operand_spec, operands)]
     with np.errstate(all="ignore"):
         return function(*stand_ins, **settings)
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from actorflow._ops.probing import as_spec, probe_dtype
-from actorflow._ops.shapes import broadcast, same_dim
+from actorflow._ops.probing import probe_dtype
+from actorflow._ops.shapes import broadcast, operand_spec, same_dim
 from actorflow._ops.spec import Array, Dim, Scalar, Shape, Spec
 from actorflow._ops.table import Op
 
@@ -23,7 +23,7 @@ def _without(shape: Shape, *axes: int) -> Shape:
 
 
 def _matmul_rule(a: Spec | Scalar, b: Spec | Scalar) -> Spec:
-    a, b = as_spec(a), as_spec(b)
+    a, b = operand_spec(a), operand_spec(b)
     if not (a.ndim and b.ndim):
         raise ValueError("each operand needs at least one dimension; multiply by a scalar with *")
     same_dim(_CONTRACTED, a.shape[-1], b.shape[-min(b.ndim, 2)])
@@ -33,7 +33,7 @@ def _matmul_rule(a: Spec | Scalar, b: Spec | Scalar) -> Spec:
 
 
 def _tensordot_rule(a: Spec | Scalar, b: Spec | Scalar, axes: Contraction) -> Spec:
-    a, b = as_spec(a), as_spec(b)
+    a, b = operand_spec(a), operand_spec(b)
     if isinstance(axes, int):
         if not 0 <= axes <= min(a.ndim, b.ndim):
             raise ValueError(f"cannot contract {axes} axes of operands with {a.ndim} and {b.ndim}")
@@ -51,36 +51,36 @@ def _tensordot(xp: Any, a: Array, b: Array, axes: Contraction) -> Array:
 
 
 def _dot_rule(a: Spec | Scalar, b: Spec | Scalar) -> Spec:
-    a, b = as_spec(a), as_spec(b)
+    a, b = operand_spec(a), operand_spec(b)
     return _tensordot_rule(a, b, ((-1,), (-min(b.ndim, 2),)) if a.ndim and b.ndim else 0)
 
 
 def _inner_rule(a: Spec | Scalar, b: Spec | Scalar) -> Spec:
-    a, b = as_spec(a), as_spec(b)
+    a, b = operand_spec(a), operand_spec(b)
     return _tensordot_rule(a, b, ((-1,), (-1,)) if a.ndim and b.ndim else 0)
 
 
 def _outer_rule(a: Spec | Scalar, b: Spec | Scalar) -> Spec:
-    a, b = as_spec(a), as_spec(b)
+    a, b = operand_spec(a), operand_spec(b)
     return Spec(np.result_type(a.dtype, b.dtype), (a.size, b.size))
 
 
 def _vecdot_rule(a: Spec | Scalar, b: Spec | Scalar, axis: int) -> Spec:
-    a, b = as_spec(a), as_spec(b)
+    a, b = operand_spec(a), operand_spec(b)
     i, j = normalize_axis_index(axis, a.ndim), normalize_axis_index(axis, b.ndim)
     same_dim(_CONTRACTED, a.shape[i], b.shape[j])
     return Spec(np.result_type(a.dtype, b.dtype), broadcast(_without(a.shape, i), _without(b.shape, j)))
 
 
 def _vecdot(xp: Any, a: Array, b: Array, axis: int) -> Array:
-    if xp is np:
-        return np.vecdot(a, b, axis=axis)
+    if hasattr(xp, "vecdot"):
+        return xp.vecdot(a, b, axis=axis)
     rows, columns = xp.moveaxis(a, axis, -1).conj(), xp.moveaxis(b, axis, -1)
     return (rows[..., None, :] @ columns[..., None])[..., 0, 0]
 
 
 def _matrix_transpose_rule(x: Spec | Scalar) -> Spec:
-    x = as_spec(x)
+    x = operand_spec(x)
     if x.ndim < 2:
         raise ValueError("the operand needs at least two dimensions")
     return Spec(x.dtype, (*x.shape[:-2], x.shape[-1], x.shape[-2]))
@@ -106,7 +106,7 @@ def _einsum_rule(*operands: Spec | Scalar, subscripts: str, optimize: bool | str
     dtype = probe_dtype(lambda *arrays: np.einsum(subscripts, *arrays), *operands)
     terms, output = _einsum_labels(subscripts)
     sizes: dict[str, Shape] = {".": ()}
-    for term, spec in zip(terms, map(as_spec, operands), strict=True):
+    for term, spec in zip(terms, map(operand_spec, operands), strict=True):
         before, _, after = term.partition(".")
         end = spec.ndim - len(after)
         sizes["."] = broadcast(sizes["."], spec.shape[len(before) : end])

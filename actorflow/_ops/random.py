@@ -17,8 +17,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from actorflow._ops.probing import as_spec
-from actorflow._ops.shapes import broadcast, same_dim
+from actorflow._ops.shapes import broadcast, check_fits, checked, operand_spec, same_dim
 from actorflow._ops.spec import Array, DType, Literal, Scalar, Spec
 from actorflow._ops.table import Op
 
@@ -36,7 +35,7 @@ def _generator(xp: Any, key: Any) -> Any:
 
 
 def _check_key(key: Spec | Scalar | Literal) -> None:
-    if not isinstance(key, Literal) and as_spec(key).dtype.kind not in "iu":
+    if not isinstance(key, Literal) and operand_spec(key).dtype.kind not in "iu":
         raise TypeError("the key must be integers")
 
 
@@ -44,19 +43,13 @@ def _draw_rule(kinds: str, key: Any, *parameters: Spec | Scalar, shape: Size | N
     _check_key(key)
     if dtype.kind not in kinds or dtype.itemsize > 8:
         raise TypeError(f"dtype must be {_KINDS[kinds]} type of at most 64 bits")
-    specs = [as_spec(parameter) for parameter in parameters]
+    specs = [operand_spec(parameter) for parameter in parameters]
     if any(spec.dtype.kind == "c" for spec in specs):
         raise TypeError("the parameters must be real")
     joint = broadcast(*(spec.shape for spec in specs))
     if shape is None:
         return Spec(dtype, joint)
-    if min(shape, default=0) < 0:
-        raise ValueError("the size must not be negative")
-    whole = broadcast(joint, shape)
-    if len(whole) > len(shape) or any(
-        dim not in (size, None) for dim, size in zip(whole, shape, strict=True)
-    ):
-        raise ValueError(f"parameters of shape {joint} do not fit the size {shape}")
+    check_fits(joint, checked(shape))
     return Spec(dtype, shape)
 
 
@@ -149,7 +142,7 @@ def _binomial(xp: Any, generator: Any, shape: Size, dtype: DType, n: Array, p: A
 
 def _permutation_rule(key: Any, x: Spec | Scalar, axis: int) -> Spec:
     _check_key(key)
-    x = as_spec(x)
+    x = operand_spec(x)
     normalize_axis_index(axis, x.ndim)
     return x
 
@@ -161,7 +154,7 @@ def _permutation(xp: Any, key: Any, x: Array, axis: int) -> Array:
 
 
 def _choice_rule(key: Any, *p: Spec | Scalar, n: int, shape: Size, replace: bool) -> Spec:
-    for weights in map(as_spec, p):
+    for weights in map(operand_spec, p):
         if weights.ndim != 1 or weights.dtype.kind == "c":
             raise ValueError("p must be a vector of probabilities")
         same_dim("the lengths of the population and of p", n, weights.shape[0])
@@ -177,7 +170,7 @@ def _choice(xp: Any, key: Any, *p: Array, n: int, shape: Size, replace: bool) ->
 
 
 def _categorical_rule(key: Any, logits: Spec | Scalar, count: int, dtype: DType) -> Spec:
-    logits = as_spec(logits)
+    logits = operand_spec(logits)
     if not logits.ndim or logits.shape[-1] == 0 or logits.dtype.kind == "c":
         raise ValueError("logits must be real, with at least one class along the last axis")
     _draw_rule("iu", key, shape=(count,), dtype=dtype)

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from actorflow._ops.probing import as_spec
-from actorflow._ops.shapes import same_dim
+from actorflow._ops.shapes import operand_spec, same_dim
 from actorflow._ops.spec import Array, Parts, Scalar, Spec
 from actorflow._ops.table import Op
 
@@ -18,7 +17,7 @@ _FEW = 128  # elements below which a stable sort costs less than putting zeros b
 
 
 def _sort_rule(x: Spec | Scalar, axis: int, descending: bool, stable: bool) -> Spec:
-    x = as_spec(x)
+    x = operand_spec(x)
     normalize_axis_index(axis, x.ndim)
     return x
 
@@ -67,17 +66,17 @@ def _argsort(xp: Any, x: Array, axis: int, descending: bool, stable: bool) -> Ar
 def _searchsorted_rule(
     haystack: Spec | Scalar, needles: Spec | Scalar, sorter: Spec | Scalar | None = None, *, side: str
 ) -> Spec:
-    haystack = as_spec(haystack)
+    haystack = operand_spec(haystack)
     if side not in ("left", "right"):
         raise ValueError("side must be 'left' or 'right'")
     if haystack.ndim != 1:
         raise ValueError("the sorted array must have one dimension")
     if sorter is not None:
-        sorter = as_spec(sorter)
+        sorter = operand_spec(sorter)
         if sorter.ndim != 1 or sorter.dtype.kind not in "iu":
             raise TypeError("sorter must be a vector of integers")
         same_dim("the lengths of the array and of sorter", haystack.shape[0], sorter.shape[0])
-    return Spec(_INDEX, as_spec(needles).shape)
+    return Spec(_INDEX, operand_spec(needles).shape)
 
 
 def _searchsorted(xp: Any, haystack: Array, needles: Array, sorter: Array = None, *, side: str) -> Array:
@@ -86,14 +85,14 @@ def _searchsorted(xp: Any, haystack: Array, needles: Array, sorter: Array = None
 
 
 def _nonzero_rule(x: Spec | Scalar) -> Parts:
-    x = as_spec(x)
+    x = operand_spec(x)
     if not x.ndim:
         raise ValueError("the operand needs at least one dimension")
     return Parts((_INDICES,) * x.ndim)
 
 
 def _unique_rule(x: Spec | Scalar, index: bool, inverse: bool, counts: bool, equal_nan: bool) -> Spec | Parts:
-    x = as_spec(x)
+    x = operand_spec(x)
     values = Spec(x.dtype, (None,))
     extras = (_INDICES,) * index + (Spec(_INDEX, x.shape),) * inverse + (_INDICES,) * counts
     return Parts((values, *extras)) if extras else values
