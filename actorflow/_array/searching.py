@@ -9,7 +9,6 @@ import numpy as np
 from actorflow._array.arguments import as_int
 from actorflow._array.dispatch import Operand, apply, unpack
 from actorflow._ops.searching import ARGSORT, NONZERO, SEARCHSORTED, SORT, UNIQUE
-from actorflow.errors import InvalidArgumentError
 
 if TYPE_CHECKING:
     from actorflow._array.arguments import TensorLike
@@ -68,12 +67,8 @@ def searchsorted(
 
 def nonzero(x: TensorLike, /) -> tuple[Tensor, ...]:
     """The indices of the nonzero elements, one vector for each axis. Waits if the rank is not yet known."""
-    if not isinstance(x, Operand):
-        return unpack(apply(NONZERO, (x,)), np.ndim(x))
-    shape = x._spec.shape or x._settled_spec().shape
-    if shape is None:
-        raise InvalidArgumentError("nonzero: the operand's rank must be known; declare its shape")
-    return unpack(apply(NONZERO, (x,)), len(shape))
+    ndim = np.ndim(x) if not isinstance(x, Operand) else x.ndim
+    return unpack(apply(NONZERO, (x,), (ndim,)), ndim)
 
 
 def unique_all(x: TensorLike, /) -> UniqueAllResult:

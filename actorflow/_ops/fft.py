@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
+from actorflow._ops.lines import by_lines
 from actorflow._ops.probing import probe
 from actorflow._ops.shapes import axes_of, operand_spec
 from actorflow._ops.spec import Array, Dim, DType, Scalar, Spec
@@ -47,12 +48,17 @@ def _rule_1d(name: str, x: Spec | Scalar, n: int | None, axis: int, norm: str) -
     return Spec(_dtype(name, x, norm, 1), tuple(shape))
 
 
-def _transform_1d(name: str, xp: Any, x: Array, n: int | None, axis: int, norm: str, **out: Array) -> Array:
+def _transform_1d(
+    name: str, xp: Any, x: Array, n: int | None, axis: int, norm: str, out: Array = None
+) -> Array:
     transform = getattr(xp.fft, name)
-    if out and xp is not np:
-        out["out"][...] = transform(x, n, axis, norm)
-        return out["out"]
-    return transform(x, n, axis, norm, **out)
+    if out is None:
+        return transform(x, n, axis, norm)
+    if xp is np and name != "hfft":  # CuPy's take no `out`, and NumPy's hfft does not write to it
+        by_lines(lambda lines, target: transform(lines, n, axis, norm, target), x, out, axis)
+    else:
+        out[...] = transform(x, n, axis, norm)
+    return out
 
 
 def _transformed_axes(ndim: int, s: Ints | None, axes: Ints | None) -> Ints:
@@ -81,20 +87,28 @@ def _rule_nd(name: str, x: Spec | Scalar, s: Ints | None, axes: Ints | None, nor
 def _transform_nd(
     name: str, xp: Any, x: Array, s: Ints | None, axes: Ints | None, norm: str, out: Array = None
 ) -> Array:
-    transform = functools.partial(getattr(xp.fft, name), x, s, _transformed_axes(x.ndim, s, axes), norm)
-    if out is None:
-        return transform()
-    # NumPy writes every stage of most transforms into `out`, so no stage may change the shape later.
-    if xp is np and (s is None or name == "irfftn"):
-        return transform(out=out)
-    out[...] = transform()
-    return out
+    axes = _transformed_axes(x.ndim, s, axes)
+    if out is None or xp is not np:
+        result = getattr(xp.fft, name)(x, s, axes, norm)
+        if out is None:
+            return result
+        out[...] = result
+        return out
+    # NumPy's own stages, in its order, but each on several threads and in place where shapes allow.
+    points = [x.shape[axis] if n == -1 else n for axis, n in zip(axes, s or [None] * len(axes), strict=True)]
+    stages = ["ifft" if name[0] == "i" else "fft"] * (len(axes) - 1) + [name[:-1]]
+    plan = list(zip(stages, points, axes, strict=True))[:: 1 if name == "irfftn" else -1]
+    for stage, n, axis in plan[:-1]:
+        spec = _rule_1d(stage, Spec(x.dtype, x.shape), n, axis, norm)
+        target = out if spec == (out.dtype, out.shape) else np.empty(spec.shape, spec.dtype)  # type: ignore[type-var]
+        x = _transform_1d(stage, np, x, n, axis, norm, target)
+    stage, n, axis = plan[-1]
+    return _transform_1d(stage, np, x, n, axis, norm, out)
 
 
 def _declare_1d(name: str) -> Op:
     rule, kernel = functools.partial(_rule_1d, name), functools.partial(_transform_1d, name)
-    # NumPy's hfft accepts `out` but does not write to it.
-    return Op(name, rule, kernel, ("n", "axis", "norm"), takes_out=name != "hfft")
+    return Op(name, rule, kernel, ("n", "axis", "norm"), takes_out=True)
 
 
 def _declare_nd(name: str) -> Op:

@@ -18,7 +18,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from actorflow._ops.shapes import broadcast, check_fits, checked, operand_spec, same_dim
-from actorflow._ops.spec import Array, DType, Literal, Scalar, Spec
+from actorflow._ops.spec import Array, DType, Scalar, Spec
 from actorflow._ops.table import Op
 
 Size = tuple[int, ...]
@@ -34,8 +34,8 @@ def _generator(xp: Any, key: Any) -> Any:
     return xp.random.default_rng([word % 2**64 for word in words] or None)
 
 
-def _check_key(key: Spec | Scalar | Literal) -> None:
-    if not isinstance(key, Literal) and operand_spec(key).dtype.kind not in "iu":
+def _check_key(key: Any) -> None:
+    if isinstance(key, float | complex) or (isinstance(key, Spec) and key.dtype.kind not in "iu"):
         raise TypeError("the key must be integers")
 
 
@@ -43,7 +43,8 @@ def _draw_rule(kinds: str, key: Any, *parameters: Spec | Scalar, shape: Size | N
     _check_key(key)
     if dtype.kind not in kinds or dtype.itemsize > 8:
         raise TypeError(f"dtype must be {_KINDS[kinds]} type of at most 64 bits")
-    specs = [operand_spec(parameter) for parameter in parameters]
+    # An int has no dtype to check, and as an upper bound it may be 2**64.
+    specs = [operand_spec(parameter) for parameter in parameters if type(parameter) is not int]
     if any(spec.dtype.kind == "c" for spec in specs):
         raise TypeError("the parameters must be real")
     joint = broadcast(*(spec.shape for spec in specs))
