@@ -15,6 +15,14 @@ from actorflow._array.products import *
 from actorflow._array.reductions import *
 from actorflow._array.searching import *
 from actorflow._array.tensor import Tensor as Tensor
+from actorflow._eager.options import DevicePlacementPolicy as DevicePlacementPolicy
+from actorflow._eager.session import EagerSession as EagerSession
+from actorflow._eager.session import Statistics as Statistics
+from actorflow._eager.state import Resource as Resource
+from actorflow._eager.state import Variable as Variable
+from actorflow._eager.tensor import Device as Device
+from actorflow._engine.reaper import ResourceCleanupStrategy as ResourceCleanupStrategy
+from actorflow._engine.scheduler import QueueLimit as QueueLimit
 
 # Imported on first use, so that a program or an actor pays only for what it needs.
 _LAZY_MODULES = ("fft", "linalg", "nn", "random")

@@ -29,6 +29,8 @@ class Operand:
 
     _mutable: ClassVar[bool] = False
     """Whether `_assign` works. Where it does not, `t += 1` rebinds the name instead."""
+    _anchors: ClassVar[bool] = False
+    """Whether it cannot move, so that an op must come to its device."""
 
     @property
     def _spec(self) -> AnySpec:

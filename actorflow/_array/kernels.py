@@ -47,7 +47,8 @@ class Kernel:
 
         operands = pack_call(self._function, args, kwargs)
         attrs = (name_of(self._function), self._result)
-        first = operands[1] if len(operands) > 1 and isinstance(operands[1], Operand) else None
+        handles = (operand for operand in operands if isinstance(operand, Operand))
+        first = max(handles, key=operator.attrgetter("_anchors"), default=None)
         if isinstance(self._device, str) and first is not None:
             result = first.device._place(self._device)._create(self._op, operands, attrs)
         elif self._device is not None:

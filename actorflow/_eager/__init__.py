@@ -1,0 +1,1 @@
+"""Eager execution: sessions, their devices, and tensors that are handles on values there."""

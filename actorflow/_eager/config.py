@@ -1,0 +1,98 @@
+"""What a `ConfigProto` means to a session: each field is honoured, accepted as a hint, or refused."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from actorflow._eager.naming import DeviceName
+from actorflow._wire.protocol import Pool
+from actorflow.errors import InvalidArgumentError, UnimplementedError
+
+_HONOURED = frozenset(
+    {
+        "allow_soft_placement",
+        "device_count",
+        "device_filters",
+        "graph_options.place_pruned_graph",  # only the nodes that a run needs are ever placed
+        "inter_op_parallelism_threads",
+        "intra_op_parallelism_threads",
+        "isolate_session_state",  # sessions never share state
+        "log_device_placement",
+        "operation_timeout_in_ms",
+        "session_inter_op_thread_pool",
+        "use_per_session_threads",  # nor threads
+    }
+)
+HINTS = frozenset(
+    {
+        "graph_options.enable_recv_scheduling",
+        "graph_options.optimizer_options",
+        "graph_options.rewrite_options",
+        "placement_period",
+    }
+)
+"""These tune TensorFlow's own optimizers, and change no result."""
+
+
+@dataclass(frozen=True)
+class Config:
+    device_count: Mapping[str, int] = field(default_factory=dict)
+    device_filters: tuple[DeviceName, ...] = ()
+    intra_op_threads: int = 0
+    inter_op_threads: int = 0
+    pools: tuple[Pool | None, ...] = (None,)
+    """Where users' kernels and graph runs execute. None is the actor's main thread."""
+    allow_soft_placement: bool = False
+    log_device_placement: bool = False
+    timeout: float | None = None
+
+
+def read_config(message: Any) -> Config:
+    if message is None:
+        return Config()
+    from actorflow._proto import ConfigProto, coerce
+
+    message = coerce(ConfigProto, message)
+    if refused := sorted(_unsupported(message)):
+        raise UnimplementedError(f"ConfigProto: actorflow does not support {', '.join(refused)}")
+    counts = {**message.device_count, "intra_op_parallelism_threads": message.intra_op_parallelism_threads}
+    for name, count in counts.items():
+        if count < 0:
+            raise InvalidArgumentError(f"ConfigProto: the count for {name} is {count}")
+    return Config(
+        device_count=dict(message.device_count),
+        device_filters=tuple(map(DeviceName.parse, message.device_filters)),
+        intra_op_threads=message.intra_op_parallelism_threads,
+        inter_op_threads=message.inter_op_parallelism_threads,
+        pools=_pools(message),
+        allow_soft_placement=message.allow_soft_placement,
+        log_device_placement=message.log_device_placement,
+        timeout=message.operation_timeout_in_ms / 1000 if message.operation_timeout_in_ms > 0 else None,
+    )
+
+
+def _unsupported(message: Any, prefix: str = "") -> Iterator[str]:
+    for descriptor, value in message.ListFields():
+        path = prefix + descriptor.name
+        if path in _HONOURED or path in HINTS:
+            continue
+        if hasattr(value, "ListFields"):
+            yield from _unsupported(value, f"{path}.")
+        else:
+            yield path
+
+
+def _pools(message: Any) -> tuple[Pool | None, ...]:
+    default = max(message.inter_op_parallelism_threads, 1)
+    if not message.session_inter_op_thread_pool:
+        return (("pool-0", default) if default > 1 else None,)
+    sizes: dict[str, int] = {}
+    pools = []
+    for index, pool in enumerate(message.session_inter_op_thread_pool):
+        name, size = pool.global_name or f"pool-{index}", pool.num_threads or default
+        if size < 1 or sizes.setdefault(name, size) != size:
+            raise InvalidArgumentError(f"ConfigProto: thread pool {name!r} cannot have {size} threads")
+        pools.append((name, size))
+    return tuple(pools)

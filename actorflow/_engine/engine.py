@@ -1,0 +1,389 @@
+"""A session's devices as one machine: admission, moves between them, waits, deaths and closing."""
+
+from __future__ import annotations
+
+import atexit
+import pickle
+import sys
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from actorflow._engine import forking, waiting
+from actorflow._engine.lane import DeviceSetup, Lane, Route, Value
+from actorflow._engine.link import Link, Loan, open_inline
+from actorflow._engine.notices import Notices
+from actorflow._engine.reaper import ResourceCleanupStrategy
+from actorflow._engine.scheduler import QueueLimit, Waiter
+from actorflow._engine.steward import Steward
+from actorflow._engine.unread import UnreadFailures
+from actorflow._ops.spec import Array, Spec
+from actorflow._wire import failures, protocol
+from actorflow._wire.failures import Failure
+from actorflow.errors import CancelledError, DeadlineExceededError, FailedPreconditionError, UnavailableError
+
+_BATCH = 256  # ops to a message: the actor starts on one batch while the caller makes the next
+_THREADED_COPY_BYTES = 4 << 20
+
+
+class Engine:
+    """Any thread may call any method. It holds no reference to its session, so that can be collected."""
+
+    def __init__(
+        self, setups: Sequence[DeviceSetup], limit: QueueLimit, strategy: ResourceCleanupStrategy
+    ) -> None:
+        self.lock = threading.RLock()
+        self.notices = Notices()
+        self.unread = UnreadFailures(self.notices.lost)
+        self.lanes = [Lane(self, index, setup, limit, strategy) for index, setup in enumerate(setups)]
+        self.routes: dict[tuple[Any, ...], Route] = {}  # the dispatch cache
+        self.active: set[Lane] = set()  # the lanes that have been given work lately
+        self.retired: list[Link] = []
+        self.closing = self.dropping = self.closed = False
+        self._why_closed = "the session is closed"
+        self._close_waiters: list[Waiter] = []
+        self._steward: Steward | None = None
+        self._has_blocked_a_loop = False
+        forking.engines.add(self)
+
+    def check_open(self) -> None:
+        if self.closing:
+            raise FailedPreconditionError(self._why_closed)
+
+    # Submitting
+
+    def admit(self, lane: Lane, nbytes: int = 0) -> None:
+        """Block until `lane` can take an op with an input of `nbytes`."""
+        while not self._try_admit(lane, nbytes):
+            if not self._has_blocked_a_loop and waiting.running_loop() is not None:
+                self._has_blocked_a_loop = True
+                self.notices.warn(
+                    "the queue of %s is full, so this call blocks the event loop; "
+                    "send inputs with `await session.put(...)`, which waits without blocking",
+                    lane.name,
+                )
+                self.notices.deliver()
+            waiter = self._want_room(lane, nbytes)
+            try:
+                waiting.block(lane, waiter)
+            finally:
+                self._stop_wanting_room(lane, waiter)
+
+    async def admit_async(self, lane: Lane, nbytes: int = 0) -> None:
+        """Wait as `admit` does. A few ops may then be submitted without blocking."""
+        while not self._try_admit(lane, nbytes):
+            waiter = self._want_room(lane, nbytes)
+            try:
+                await waiting.wait(lane, waiter)
+            finally:
+                self._stop_wanting_room(lane, waiter)
+
+    def _want_room(self, lane: Lane, nbytes: int) -> Waiter:
+        with self.lock:
+            self._flush_active()
+            return lane.want_room(nbytes)
+
+    def _stop_wanting_room(self, lane: Lane, waiter: Waiter) -> None:
+        with self.lock:
+            waiter.done = True
+            lane.offer_room()
+
+    def _try_admit(self, lane: Lane, nbytes: int) -> bool:
+        with self.lock:
+            self.check_open()
+            lane.start()
+            if lane not in self.active:
+                self.active.add(lane)
+                self._wake_steward()
+            if lane.reaper.needs_safe_points:
+                self._reach_safe_point()
+            if len(lane.outbox) >= _BATCH or not lane.has_room(nbytes):
+                lane.flush()
+                lane.receive()
+            if not lane.has_room(nbytes):
+                return False
+            if not lane.reaper.needs_safe_points:
+                lane.attention = lane.last + min(_BATCH, lane.limit.ops - lane.queued_ops)
+            return True
+
+    def _reach_safe_point(self) -> None:
+        for lane in self.lanes:
+            lane.reaper.reach_safe_point()
+
+    def put(self, lane: Lane, array: Array) -> Value:
+        """A snapshot of `array` on the device."""
+        if lane.last >= lane.attention or not lane.has_room(array.nbytes):
+            self.admit(lane, array.nbytes)
+        return lane.put(array, lane.pack(array))
+
+    async def put_async(self, lane: Lane, array: Array) -> Value:
+        nbytes = array.nbytes
+        await waiting.checkpoint()
+        await self.admit_async(lane, nbytes)
+        if nbytes < _THREADED_COPY_BYTES:
+            return lane.put(array, lane.pack(array))
+        with self.lock:
+            lane.reserved_bytes += nbytes
+        try:
+            packed = await waiting.in_thread(lambda: lane.pack(array))
+            self.check_open()
+            value = lane.put(array, packed)
+        finally:
+            with self.lock:
+                lane.reserved_bytes -= nbytes
+                lane.offer_room()
+        self.flush()
+        return value
+
+    def move(self, value: Value, target: Lane) -> Value:
+        """A copy of `value` on `target`. It travels from actor to actor."""
+        source, spec = value.kind.lane, value.kind.spec
+        nbytes = (spec.nbytes or 0) if isinstance(spec, Spec) else 0
+        for lane, size in ((source, 0), (target, nbytes)):
+            if lane.last >= lane.attention or not lane.has_room(size):
+                self.admit(lane, size)
+        kind = target.kind(spec)
+        with self.lock:
+            sender, receiver = source.start(), target.start()
+            if receiver not in sender.peers:
+                sender.introduce(receiver)
+                source.urgent.append((protocol.CONNECT, target.index))
+                target.urgent.append((protocol.CONNECT, source.index))
+            # The send comes first: should a signal land between the two, no receive waits for ever.
+            source.last += 1
+            source.outbox += ((protocol.SEND, source.last, value.id, target.index, target.last + 1),)
+            moved = target.emit([protocol.RECEIVE, 0, source.index, source.last], kind)
+            target.charge(moved.id, nbytes)
+        return moved
+
+    def either(self, preferred: Value, fallback: Value) -> Value:
+        """`preferred`, unless that fails. Both are on one device."""
+        return fallback.kind.lane.emit([protocol.EITHER, 0, preferred.id, fallback.id], fallback.kind)
+
+    def cancel(self, value: Value) -> bool:
+        with self.lock:
+            cancelled = not self.closed and value.kind.lane.cancel(value.id)
+            self._flush_active()
+            value.kind.lane.flush()
+        return cancelled
+
+    def promote(self, value: Value, priority: int) -> None:
+        """Have the op of `value`, and what it needs on its device, pass queued work of lower priority."""
+        with self.lock:
+            value.kind.lane.urgent.append((protocol.PROMOTE, value.id, priority))
+
+    def flush(self) -> None:
+        with self.lock:
+            self._flush_active()
+
+    def _flush_active(self) -> None:
+        for lane in self.active:
+            if lane.outbox or lane.urgent:
+                lane.flush()
+
+    # Waiting
+
+    def request(self, value: Value, want: int) -> Waiter:
+        lane = value.kind.lane
+        with self.lock:
+            if self.closed or (lane.link is None and self.closing):
+                self.check_open()
+            waiter = lane.fetch(value.id, want)
+            if lane.link is None and not waiter.done:
+                lane.start()
+            lane.flush()
+            if len(self.active) != 1 or lane not in self.active:
+                self._flush_active()
+        return waiter
+
+    def fetch(self, value: Value, want: int = protocol.VALUE, deadline: float | None = None) -> Any:
+        """Block for the array (or tuple of arrays), the spec, or just the success of `value`."""
+        waiter = self.request(value, want)
+        waiting.block(value.kind.lane, waiter, deadline)
+        return self._conclude(value, want, waiter)
+
+    async def fetch_async(
+        self, value: Value, want: int = protocol.VALUE, deadline: float | None = None
+    ) -> Any:
+        waiter = self.request(value, want)
+        await waiting.wait(value.kind.lane, waiter, deadline)
+        return self._conclude(value, want, waiter)
+
+    def _conclude(self, value: Value, want: int, waiter: Waiter) -> Any:
+        if self.notices.pending:
+            self.notices.deliver()
+        if not waiter.done:
+            raise DeadlineExceededError(f"timed out waiting for {value.kind.spec} on {value.kind.lane.name}")
+        if waiter.failure is not None:
+            self.unread.mark_read(waiter.failure)
+            raise waiter.failure.exception()
+        result = waiter.result
+        if want == protocol.VALUE:
+            return result.open() if type(result) is Loan else open_inline(result)
+        if want == protocol.SPEC:
+            value.kind = value.kind.lane.kind(pickle.loads(result))
+        return None
+
+    def ask_all(self, command: int, *arguments: object, start: bool = False) -> list[tuple[Lane, Waiter]]:
+        """Give `command` to each running actor, or with `start` to all."""
+        with self.lock:
+            self.check_open()
+            lanes = [lane for lane in self.lanes if (lane.start() if start else lane.link)]
+            asked = [(lane, lane.ask(command, *arguments)) for lane in lanes]
+            for lane in lanes:
+                lane.flush()
+        return asked
+
+    def wait_for(self, asked: list[tuple[Lane, Waiter]]) -> None:
+        for lane, waiter in asked:
+            waiting.block(lane, waiter)
+        self.notices.deliver()
+
+    async def wait_for_async(self, asked: list[tuple[Lane, Waiter]]) -> None:
+        await waiting.checkpoint()
+        for lane, waiter in asked:
+            await waiting.wait(lane, waiter)
+        self.notices.deliver()
+
+    # Deaths
+
+    def watch(self, lane: Lane) -> None:
+        """Have the steward look after an actor that has just started."""
+        if self._steward is None:
+            self._steward = Steward(self)
+            self._steward.start()
+            atexit.register(self._close_at_exit)
+        self.active.add(lane)
+        self._wake_steward()
+
+    def _wake_steward(self) -> None:
+        if self._steward is not None:
+            self._steward.wake()
+
+    def bury(self, lane: Lane, *, on_request: bool = False) -> None:
+        """Fail all that the lane's actor held, and start another. Called under the lock."""
+        link = lane.link
+        assert link is not None
+        ending = link.kill()
+        cause = "was restarted" if on_request else f"was lost: its actor (pid {link.pid}) {ending}"
+        loss = failures.notice(UnavailableError(f"{lane.name} {cause}, and its tensors are gone"), lane.name)
+        for other in self.lanes:
+            if other.link in link.peers:
+                other.urgent.append((protocol.PEER_LOST, lane.index, other.last, loss))
+                other.flush()
+        lane.lose_all(Failure(*loss))
+        lane.link, lane.attention = None, 0
+        link.close_sockets()
+        self.retired.append(link)
+        if not on_request:
+            self.notices.warn("%s %s", lane.name, cause)
+        # An actor that never spoke would most likely fail again, so that waits for the next use.
+        if (lane.reports or on_request) and not self.closing:
+            try:
+                lane.start()
+            except UnavailableError as error:
+                self.notices.warn("%s", error)
+
+    def restart(self, lane: Lane) -> None:
+        with self.lock:
+            self.check_open()
+            if lane.link is None:
+                lane.start()
+            else:
+                self.bury(lane, on_request=True)
+
+    # Closing
+
+    def abandon(self) -> None:
+        """Have the steward close the engine. It takes no lock, so a finalizer may call it."""
+        self.closing = True
+
+    def begin_closing(self, *, drop: bool) -> Waiter:
+        """Start to close. With `drop`, queued work is not finished first."""
+        waiter = Waiter()
+        with self.lock:
+            self.dropping |= drop
+            self.refuse_work()
+            self._close_waiters.append(waiter)
+            if self._steward is None or self.closed:
+                self.mark_closed()
+            self._wake_steward()
+        return waiter
+
+    def close(self, *, drop: bool = False) -> None:
+        closed = threading.Event()
+        waiter = self.begin_closing(drop=drop)
+        waiter.wake = closed.set
+        # A signal handler or a log handler may call this where the steward can never get the lock.
+        if waiter.done or self.lock._is_owned() or threading.current_thread() is self._steward:  # type: ignore[attr-defined]
+            return
+        try:
+            closed.wait()
+        except BaseException:
+            self.begin_closing(drop=True)
+            raise
+        assert self._steward is not None
+        self._steward.join()
+
+    async def aclose(self, *, drop: bool = False) -> None:
+        waiter = self.begin_closing(drop=drop)
+        try:
+            if not drop:
+                await waiting.settled(waiter)
+        finally:
+            if not waiter.done:
+                await waiting.settled_regardless(self.begin_closing(drop=True))
+
+    def _close_at_exit(self) -> None:
+        self.close(drop=hasattr(sys, "last_value"))  # set by an exception that ended the program
+
+    def refuse_work(self) -> None:
+        self.closing = True
+        self.routes.clear()
+        for lane in self.lanes:
+            lane.attention = 0
+
+    def detach_links(self) -> list[Link]:
+        """Fail whoever still waits, and hand over the links to be ended."""
+        cut_short = CancelledError("the session was left by an exception, and its queued work dropped")
+        error = cut_short if self.dropping else FailedPreconditionError(self._why_closed)
+        with self.lock:
+            self.refuse_work()
+            links = [lane.link for lane in self.lanes if lane.link]
+            for lane in self.lanes:
+                lane.link = None
+                lane.lose_all(Failure(*failures.notice(error, lane.name)))
+                lane.listeners.clear()
+            self.unread.release_all()
+        self.notices.deliver()
+        return links
+
+    def mark_closed(self) -> None:
+        with self.lock:
+            self.closed = True
+            atexit.unregister(self._close_at_exit)
+            while self._close_waiters:
+                self._close_waiters.pop().settle()
+
+    # Forks
+
+    def loans(self) -> Iterator[Loan]:
+        for lane in self.lanes:
+            if link := lane.link:
+                yield from list(link.loans)
+
+    def disown(self) -> None:
+        """In a forked child, whose only thread this is."""
+        self.lock, self.notices, self._steward = threading.RLock(), Notices(), None
+        self._why_closed = "this session belongs to the process that forked this one; open a new session here"
+        self.refuse_work()
+        for lane in self.lanes:
+            if lane.link is not None:
+                lane.link.disown()
+            lane.link, lane.lock = None, self.lock
+        self.mark_closed()
+
+
+def deadline_after(timeout: float | None) -> float | None:
+    return None if timeout is None else time.monotonic() + timeout

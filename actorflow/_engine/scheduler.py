@@ -1,0 +1,217 @@
+"""The client's account of one device: what has been submitted, how far the actor has come, who waits.
+
+There is no record for each op. Ids count up, and the actor reports the highest that it has passed, with
+the exceptions: the ops that it parked and those that failed. Nothing here does I/O or reads a clock.
+
+Methods are called under the engine's lock. A KeyboardInterrupt may cut `take_report` short, and then it is
+called again with the same report, so each of its effects is safe to repeat.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from actorflow._engine.notices import Notices
+from actorflow._engine.reaper import Reaper, ResourceCleanupStrategy
+from actorflow._engine.unread import UnreadFailures
+from actorflow._wire import failures, protocol
+from actorflow._wire.failures import Failure
+from actorflow._wire.protocol import Message
+
+
+class QueueLimit(NamedTuple):
+    """How much may wait on one device. An input larger than `bytes` is taken when no other waits."""
+
+    ops: int = 100_000
+    bytes: int = 256 << 20
+
+
+class Waiter:
+    """One wait, and in the end its outcome. `wake` is set by whoever goes to sleep on it."""
+
+    done = False
+    result: Any = None
+    failure: Failure | None = None
+    wake: Callable[[], object] | None = None
+    key = 0
+    """The id that it waits for, if any."""
+
+    def settle(self, result: Any = None, failure: Failure | None = None) -> None:
+        if not self.done:
+            self.result, self.failure, self.done = result, failure, True
+        if self.wake is not None:
+            self.wake()
+
+
+class Scheduler:
+    def __init__(
+        self,
+        index: int,
+        name: str,
+        limit: QueueLimit,
+        strategy: ResourceCleanupStrategy,
+        unread: UnreadFailures,
+        notices: Notices,
+    ) -> None:
+        self.index, self.name, self.limit = index, name, limit
+        self.outbox: list[Message] = []
+        self.urgent: list[Message] = []
+        self.reaper = Reaper(strategy, self.outbox)
+        self.release = self.reaper.release
+        self.last = 0  # the highest id given out
+        self.done = 0
+        self.parked: set[int] = set()
+        self.failures: dict[int, Failure] = {}
+        self.lost_through = 0
+        self.loss: Failure | None = None
+        self.live_tensors = self.live_bytes = self._held_bytes = 0
+        self.waiters: dict[int, Waiter] = {}
+        self.lent: dict[int, object] = {}  # what the actor has of our half of the arena
+        self.inputs: deque[tuple[int, int]] = deque()  # the id and size of each queued input
+        self.input_bytes = 0
+        self.reserved_bytes = 0  # for inputs that are still being copied
+        self._wanting_room: deque[tuple[int, Waiter]] = deque()
+        self._ticket = 0
+        self._unread, self._notices = unread, notices
+
+    @property
+    def queued_ops(self) -> int:
+        return self.last - self.done + len(self.parked)
+
+    def is_settled(self, key: int) -> bool:
+        return (key <= self.done and key not in self.parked) or key in self.failures
+
+    def has_room(self, nbytes: int = 0) -> bool:
+        if self.last - self.done + len(self.parked) >= self.limit.ops:
+            return False
+        waiting = self.input_bytes + self.reserved_bytes + self._held_bytes
+        return not nbytes or not waiting or waiting + nbytes <= self.limit.bytes
+
+    def want_room(self, nbytes: int) -> Waiter:
+        waiter = Waiter()
+        self._wanting_room.append((nbytes, waiter))
+        self.offer_room()
+        return waiter
+
+    def offer_room(self) -> None:
+        """Wake the first who waits for room, if there is room.
+
+        That one calls this again as it leaves, so a crowd is woken one by one and not all at each report.
+        """
+        while self._wanting_room:
+            nbytes, waiter = self._wanting_room[0]
+            wanted = not waiter.done
+            if wanted and not self.has_room(nbytes):
+                return
+            waiter.settle()
+            self._wanting_room.popleft()
+            if wanted:
+                return
+
+    def charge(self, key: int, nbytes: int) -> None:
+        """Count `nbytes` as waiting until the actor reaches `key`."""
+        self.input_bytes += nbytes
+        self.inputs += ((key, nbytes),)
+
+    def fetch(self, key: int, want: int) -> Waiter:
+        waiter = Waiter()
+        if key in self.failures or key <= self.lost_through:
+            waiter.settle(failure=self.failures.get(key, self.loss))
+        else:
+            waiter.key = key
+            self._ticket = ticket = self._ticket + 1
+            self.waiters[ticket] = waiter
+            self.urgent.append((protocol.FETCH, ticket, key, want))
+        return waiter
+
+    def ask(self, command: int, *arguments: object) -> Waiter:
+        """Send a command that is answered in its turn."""
+        self._ticket = ticket = self._ticket + 1
+        self.waiters[ticket] = waiter = Waiter()
+        self.outbox.append((command, ticket, *arguments))
+        return waiter
+
+    def cancel(self, key: int) -> bool:
+        """Fail `key` here and now, since the actor may be in no state to answer."""
+        if self.is_settled(key):
+            return False
+        self.failures[key] = failure = Failure(*failures.cancellation(self.name))
+        self.urgent.append((protocol.CANCEL, key))
+        for waiter in self.waiters.values():
+            if waiter.key == key:
+                waiter.settle(failure=failure)
+        return True
+
+    def take_report(self, report: Message) -> None:
+        done, self.live_tensors, self.live_bytes, self._held_bytes, replies = report
+        answered = []
+        for reply in replies:
+            if reply[0] in _ANSWERS:
+                answered.append(reply)
+            else:
+                self._take_news(*reply)
+        self.done = done
+        inputs = self.inputs
+        while inputs and inputs[0][0] <= done:
+            self.input_bytes -= inputs[0][1]
+            del inputs[0]
+        # Last, so that whoever wakes finds the rest of the report in effect.
+        for kind, ticket, answer in answered:
+            if ticket in self.waiters:
+                if kind == protocol.ANSWER:
+                    self.waiters[ticket].settle(answer)
+                elif kind == protocol.REFUSAL:
+                    self.waiters[ticket].settle(failure=Failure(*answer))
+                else:
+                    self.borrow(self.waiters[ticket], ticket, answer)
+                del self.waiters[ticket]
+        if self._wanting_room:
+            self.offer_room()
+
+    def borrow(self, waiter: Waiter, ticket: int, packed: Message) -> None:
+        """Settle `waiter` with arrays that the actor lends."""
+        raise NotImplementedError
+
+    def _take_news(self, kind: int, *news: Any) -> None:
+        match kind, *news:
+            case protocol.RETURN, key:
+                self.lent.pop(key, None)
+            case protocol.PARKED, key:
+                self.parked.add(key)
+            case protocol.UNPARKED, key:
+                self.parked.discard(key)
+            case protocol.FAILED, key, failure:
+                self._unread.hold(
+                    self.failures.setdefault(key, Failure(*failure)), (self.index, key), self.name
+                )
+            case protocol.FORGOTTEN, key if key in self.failures:
+                self._unread.release(self.failures.pop(key), (self.index, key), self.name)
+            case protocol.FORWARDED, peer, key, failure:
+                self._unread.hold(Failure(*failure), (peer, key), self.name)
+            case protocol.OUTPUT, stream, text:
+                self._notices.output(stream, text)
+            case protocol.WARNING, *warning:
+                self._notices.warning(*warning)
+
+    def lose_all(self, loss: Failure) -> None:
+        """The actor is gone, and every id so far with it."""
+        self.loss = loss
+        self.lost_through = self.done = self.last
+        self.live_tensors = self.live_bytes = self._held_bytes = self.input_bytes = 0
+        for key, failure in self.failures.items():
+            self._unread.release(failure, (self.index, key), self.name)
+        waiters = list(self.waiters.values())
+        wanting_room = [waiter for _, waiter in self._wanting_room]
+        for table in (self.outbox, self.urgent, self.parked, self.failures, self.waiters, self.lent):
+            table.clear()
+        self.inputs.clear()
+        self._wanting_room.clear()
+        for waiter in waiters:
+            waiter.settle(failure=loss)
+        for waiter in wanting_room:
+            waiter.settle()
+
+
+_ANSWERS = frozenset({protocol.ANSWER, protocol.PARCEL, protocol.REFUSAL})

@@ -1,0 +1,46 @@
+"""Spans of work, and the timeline file that shows them."""
+
+from __future__ import annotations
+
+import os
+import threading
+import time
+from collections.abc import Iterable, Mapping
+from contextvars import ContextVar
+from typing import TypeAlias
+
+Span: TypeAlias = tuple[str, str, int, int, int]
+"""Name, detail, start and end in nanoseconds since the epoch, and thread id."""
+
+recording: ContextVar[list[Span] | None] = ContextVar("actorflow.recording", default=None)
+"""Where spans go, while something is tracing."""
+
+
+def record(name: str, detail: str, start: int) -> None:
+    """Note a span that began at `time.time_ns()` of `start` and ends now, if something is tracing."""
+    spans = recording.get()
+    if spans is not None:
+        spans.append((name, detail, start, time.time_ns(), threading.get_native_id()))
+
+
+def write_timeline(path: str | os.PathLike[str], lanes: Mapping[str, Iterable[Span]]) -> None:
+    """Write the Trace Event file that Perfetto opens, with a process for each device."""
+    import json
+
+    events: list[dict[str, object]] = []
+    for pid, (device, spans) in enumerate(lanes.items(), 1):
+        events.append({"ph": "M", "name": "process_name", "pid": pid, "args": {"name": device}})
+        events.extend(
+            {
+                "ph": "X",
+                "name": name,
+                "pid": pid,
+                "tid": thread,
+                "ts": start / 1000,
+                "dur": (end - start) / 1000,
+                "args": {"detail": detail},
+            }
+            for name, detail, start, end, thread in spans
+        )
+    with open(path, "w", encoding="utf-8") as file:
+        json.dump({"traceEvents": events}, file)

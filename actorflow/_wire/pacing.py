@@ -1,0 +1,8 @@
+"""Times that both ends of a link keep to."""
+
+SPIN_SECONDS = 150e-6
+"""How long a side polls before it sleeps, if its last wait was short. Waking a sleeper costs more than a
+small op and its two messages together."""
+
+TRIM_SECONDS = 1.0
+"""Pooled memory that has gone unused for a whole period of this length goes back to the system."""

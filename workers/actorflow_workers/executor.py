@@ -1,0 +1,348 @@
+"""Runs a device's instructions in order, except that an op that must wait is parked and holds up no other.
+
+It does no I/O. What it has to say goes to the ledger's replies, and the rest through its `Host`.
+"""
+
+from __future__ import annotations
+
+import heapq
+import pickle
+import sys
+import time
+from collections import deque
+from collections.abc import Callable, Collection
+from typing import Any, Protocol
+
+from actorflow import _tracing
+from actorflow._invalid import as_ours
+from actorflow._ops.foreign import BUILD, Held
+from actorflow._wire import failures, protocol
+from actorflow._wire.protocol import Definition, Message, Pool
+from actorflow_workers import computation
+from actorflow_workers.backends import Backend
+from actorflow_workers.cancellation import doomed_by
+from actorflow_workers.computation import Job
+from actorflow_workers.ledger import Ledger
+from actorflow_workers.steps import OpStep, Step, Task
+from actorflow_workers.transfers import Transfers
+
+_SLICE = 1024  # quick instructions between two looks at the mailbox
+_LONGEST_CHAIN = 64
+
+
+class Host(Protocol):
+    def attend(self, job: Job, *, interruptible: bool) -> dict[int, Any]:
+        """Run `job`, and meanwhile go on taking messages, which may call the executor."""
+
+    def detach(self, key: int, job: Job, pool: Pool) -> None:
+        """Start `job` on a thread of `pool`, and call `Executor.finish` with its outcome."""
+
+    def interrupt(self, key: int) -> None:
+        """Stop the job that computes `key`, as far as it can be stopped."""
+
+
+class Executor:
+    def __init__(
+        self, device: str, ledger: Ledger, transfers: Transfers, backend: Backend, host: Host
+    ) -> None:
+        self.queue: deque[Message] = deque()
+        self.running: dict[int, Task] = {}
+        self._device, self._ledger, self._transfers = device, ledger, transfers
+        self._backend, self._host = backend, host
+        self._values = ledger.store.values
+        self._last_users: dict[int, int] = {}  # for each resource, the last parked op that uses it
+        self._spans: list[_tracing.Span] | None = None
+        self._steps: dict[int, Step] = {
+            protocol.PUT: Step("put"),
+            protocol.SEND: Step("send", (2,)),
+            protocol.RECEIVE: Step("receive"),
+            protocol.EITHER: Step("either", (2, 3)),
+            protocol.SKIP: Step("skip"),
+        }
+        self._builtins: dict[int, Callable[[Task], None]] = {
+            protocol.PUT: transfers.put,
+            protocol.SEND: transfers.send,
+            protocol.RECEIVE: transfers.receive,
+            protocol.EITHER: self._either,
+            protocol.SKIP: lambda task: None,
+        }
+        self._commands: dict[int, Callable[..., object]] = {
+            protocol.FORGET: lambda code: self._steps.pop(code, None),
+            protocol.SYNC: ledger.sync,
+            protocol.TRACE: self._trace,
+            protocol.RETURN: transfers.take_back,
+        }
+        self._steps |= {code: Step("command") for code in self._commands}
+
+    def define(self, code: int, pickled: bytes) -> None:
+        definition: Definition = pickle.loads(pickled)
+        sys.path += [entry for entry in definition.import_path if entry not in sys.path]
+        self._steps[code] = OpStep(definition, self._backend.xp, self._values)
+
+    def run(self) -> None:
+        """Work until there is nothing to do, or it is time to look at the mailbox."""
+        ledger, queue, steps = self._ledger, self.queue, self._steps
+        store, values, small = ledger.store, self._values, ledger.store.small
+        awaited, parked, resumable = ledger.awaited, ledger.parked, ledger.resumable
+        for _ in range(_SLICE):
+            if resumable:
+                task = parked.get(heapq.heappop(resumable)[1])
+                if task is not None:
+                    self._start(task)
+                continue
+            if not queue:
+                return
+            item = queue.popleft()
+            if type(item) is int:
+                if item in small and not parked:
+                    del values[item]
+                    store.nbytes -= small.pop(item)
+                else:
+                    ledger.free(item)
+                continue
+            step = steps[item[0]]
+            quick, nbytes = step.quick, step.nbytes
+            if quick is not None and store.nbytes + nbytes <= store.limit and self._spans is None:
+                key = item[1]
+                try:
+                    values[key] = quick(item)
+                except Exception:
+                    pass  # an input is missing, or the op fails: the careful way tells which
+                else:
+                    small[key] = nbytes
+                    store.nbytes += nbytes
+                    ledger.done = key
+                    if key in awaited:
+                        ledger.announce(key)
+                    continue
+            if item[0] in self._commands:
+                self._commands[item[0]](*item[1:])
+            else:
+                self._start(Task(step, item))
+                ledger.done = max(ledger.done, item[1])
+
+    def _start(self, task: Task) -> None:
+        step, instruction = task
+        inputs = step.inputs(instruction)
+        missing = [source for source in inputs if source not in self._values]
+        if (missing or self._last_users or step.pool) and self._put_off(task, inputs, missing):
+            return
+        began = time.time_ns() if self._spans is not None else 0
+        try:
+            if isinstance(step, OpStep):
+                self._compute(step, task, began)
+            else:
+                self._builtins[instruction[0]](task)
+                if began and instruction[0] != protocol.SKIP:
+                    _tracing.record(step.name, "", began)
+        except Exception as error:
+            if not (isinstance(step, OpStep) and not step.is_resolved):  # its rule has named the op
+                error = as_ours(error, step.name)
+            self._fail(task, failures.capture(error.with_traceback(None), self._device, step.name))
+
+    def _put_off(self, task: Task, inputs: list[int], missing: list[int]) -> bool:
+        """Fail or park `task` if it cannot run now."""
+        ledger = self._ledger
+        step, instruction = task
+        key = instruction[1]
+        failed = [source for source in missing if source not in ledger.parked]
+        if failed and instruction[0] != protocol.EITHER:
+            self._fail(task, ledger.failure_of(failed[0]))
+            return True
+        obstacles = [source for source in missing if source in ledger.parked]
+        if isinstance(step, OpStep) and step.op.foreign and not step.op.pure and key not in ledger.parked:
+            obstacles += self._take_turn(key, inputs, waits=bool(obstacles or step.pool))
+        if obstacles:
+            ledger.park(task, behind=obstacles[-1])
+        return bool(obstacles)
+
+    def _take_turn(self, key: int, inputs: list[int], *, waits: bool) -> list[int]:
+        """The parked ops that must use the resources among `inputs` before the op `key` does."""
+        parked = self._ledger.parked
+        self._last_users = {resource: user for resource, user in self._last_users.items() if user in parked}
+        resources = [
+            source
+            for source in inputs
+            if type(self._values.get(source)) is Held
+            or (source in parked and getattr(parked[source].step, "op", None) is BUILD)
+        ]
+        earlier = [self._last_users[resource] for resource in resources if resource in self._last_users]
+        if earlier or waits:
+            self._last_users |= dict.fromkeys(resources, key)
+        return earlier
+
+    def _compute(self, step: OpStep, task: Task, began: int) -> None:
+        ledger, instruction = self._ledger, task.instruction
+        key = instruction[1]
+        if not step.is_resolved:
+            step = step.resolve(instruction)
+        tasks, freed = [Task(step, instruction)], list[int]()
+        in_turn = key not in ledger.parked  # otherwise the queue does not show what comes after it
+        if step.fuses and self._backend.fuses:
+            ledger.store.require(step.nbytes)
+            reached = self._extend_chain(tasks, freed) if in_turn else 0
+            job = computation.chain(tasks, set(freed), ledger, self._backend)
+        else:
+            reached = 0
+            job = computation.single(
+                step, instruction, self.queue if in_turn else deque(), ledger, self._backend
+            )
+        if began:
+            job = self._traced(job, tasks)
+        if step.pool is not None:
+            ledger.park(task)
+            self._host.detach(key, job, step.pool)
+            return
+        self.running = {member.instruction[1]: member for member in tasks}
+        try:
+            results = self._host.attend(job, interruptible=step.op.foreign)
+        except BaseException as error:
+            results = dict.fromkeys(self.running, error)
+        del job
+        running, self.running = self.running, {}
+        self.finish(running, results)
+        ledger.done = max(ledger.done, reached)
+        for source in freed:
+            ledger.free(source)
+
+    def _extend_chain(self, tasks: list[Task], freed: list[int]) -> int:
+        """Take from the queue the ops that fuse with `tasks` and the frees among them. Returns the last id."""
+        queue, ledger = self.queue, self._ledger
+        first, instruction = tasks[0]
+        assert isinstance(first, OpStep)
+        reached = instruction[1]
+        alive = {reached: first.nbytes}
+        while queue:
+            item = queue[0]
+            if type(item) is int:
+                freed.append(queue.popleft())
+                alive.pop(item, None)
+                continue
+            if len(tasks) == _LONGEST_CHAIN or tasks[-1].instruction[1] in ledger.awaited:
+                break
+            step = self._steps[item[0]]
+            missing = {source for source in step.inputs(item) if source not in self._values}
+            if not missing and (step.quick is not None or item[0] == protocol.PUT):
+                self._start(Task(step, queue.popleft()))  # a scalar for the chain, most likely
+            elif (
+                step.fuses
+                and step.definition.result.shape == first.definition.result.shape  # type: ignore[attr-defined]
+                and missing <= alive.keys()
+                and ledger.store.nbytes + sum(alive.values()) + step.nbytes <= ledger.store.limit
+            ):
+                tasks.append(Task(step, queue.popleft()))
+                alive[item[1]] = step.nbytes
+            else:
+                break
+            reached = item[1]
+        return reached  # type: ignore[no-any-return]
+
+    def finish(self, tasks: dict[int, Task], results: dict[int, Any]) -> None:
+        """Settle those of `tasks` that have a result or an exception."""
+        captured: dict[int, Message] = {}  # an error that a chain's ops share is one failure
+        for key, (step, instruction) in tasks.items():
+            if key not in results:
+                continue
+            result = results.pop(key)
+            if not isinstance(result, BaseException):
+                try:
+                    self._ledger.succeed(key, result)
+                    continue
+                except MemoryError as error:
+                    result = as_ours(error, step.name)
+            elif id(result) not in captured:
+                assert isinstance(step, OpStep)
+                captured[id(result)] = failures.capture(
+                    step.explain(result, instruction), self._device, step.name
+                )
+            self._ledger.fail(
+                key, captured.get(id(result)) or failures.capture(result, self._device, step.name)
+            )
+
+    def _either(self, task: Task) -> None:
+        _, key, preferred, fallback = task.instruction
+        source = preferred if preferred in self._values else fallback
+        if source in self._values:
+            self._ledger.succeed(key, self._values[source])
+        else:
+            self._ledger.fail(key, self._ledger.failure_of(source))
+
+    def _fail(self, task: Task, failure: Message) -> None:
+        if task.instruction[0] == protocol.SEND:
+            self._transfers.send_failure(task, failure)
+        else:
+            self._ledger.fail(task.instruction[1], failure)
+
+    def _unfinished(self) -> list[Task]:
+        """In order of submission."""
+        queued = (item for item in self.queue if type(item) is not int and item[0] > protocol.SKIP)
+        tasks = {item[1]: Task(self._steps[item[0]], item) for item in queued}
+        return [task for _, task in sorted((self._ledger.parked | self.running | tasks).items())]
+
+    def _withdraw(self, keys: Collection[int]) -> None:
+        """Take ops out of the queue."""
+        items = list(self.queue)
+        self.queue.clear()
+        for item in items:
+            leaves = type(item) is not int and item[0] > protocol.SKIP and item[1] in keys
+            self.queue.append((protocol.SKIP, item[1]) if leaves else item)
+
+    def cancel(self, keys: Collection[int]) -> None:
+        ledger = self._ledger
+        failure = failures.cancellation(self._device)
+        freed = {item for item in self.queue if type(item) is int} | ledger.put_off.keys()
+        doomed = doomed_by(keys, self._unfinished(), freed)
+        self._withdraw({instruction[1] for _, instruction in doomed})
+        for key in keys:
+            if key in self._values:  # it finished meanwhile, but the client has promised otherwise
+                ledger.store.release(key)
+                ledger.fail(key, failure)
+        for task in doomed:
+            key = task.instruction[1]
+            self.running.pop(key, None)
+            self._host.interrupt(key)
+            self._transfers.abandon(task.instruction)
+            self._fail(task, failure)
+
+    def abandon_all(self) -> None:
+        """Start nothing more, and stop what is running."""
+        for key in [*self.running, *self._ledger.parked]:
+            self._host.interrupt(key)
+        for work in (self.queue, self.running, self._ledger.parked, self._ledger.resumable):
+            work.clear()
+
+    def promote(self, key: int, priority: int) -> None:
+        """Have `key`, and the queued ops that it needs, run before all of a lower priority."""
+        ledger = self._ledger
+        needed, promoted = {key}, list[Task]()
+        for task in reversed(self._unfinished()):
+            if task.instruction[1] in needed:
+                needed.update(task.step.inputs(task.instruction))
+                promoted.append(task)
+        queued = {item[1] for _, item in promoted} - ledger.parked.keys() - self.running.keys()
+        self._withdraw(queued)
+        for task in promoted:
+            member = task.instruction[1]
+            if member not in self.running:
+                ledger.priorities[member] = max(priority, ledger.priorities.get(member, priority))
+            if member in queued:
+                ledger.park(task)
+                ledger.resume(member)
+
+    def _trace(self, ticket: int, on: bool) -> None:
+        self._ledger.replies.append((protocol.ANSWER, ticket, self._spans or []))
+        self._spans = [] if on else None
+        _tracing.recording.set(self._spans)
+
+    def _traced(self, job: Job, tasks: list[Task]) -> Job:
+        name = "+".join(step.name for step, _ in tasks)
+        detail = str(tasks[-1].step.definition.result)  # type: ignore[attr-defined]
+
+        def traced() -> dict[int, Any]:
+            began = time.time_ns()
+            try:
+                return job()
+            finally:
+                _tracing.record(name, detail, began)
+
+        return traced
