@@ -35,7 +35,7 @@ __all__ = ["take", "take_along_axis"]
 
 def take(x: TensorLike, indices: TensorLike, /, axis: int | None = None) -> Tensor:
     """The slices at `indices` along `axis`, or for None the elements of the flattened tensor."""
-    if type(indices) is list and not indices:
+    if isinstance(indices, list) and not indices:
         indices = np.empty(0, np.intp)
     return apply(ops.TAKE, (x, indices), (None if axis is None else as_int(axis),))
 
@@ -149,10 +149,10 @@ def _width(item: Any) -> int:
     if item is None or item is ...:
         return 0
     if isinstance(item, Operand):
-        dtype, shape = item._spec.dtype, item._spec.shape
-        if dtype is None or (dtype.kind == "b" and shape is None):
-            return MAX_RANK + 1
-        return len(shape) if dtype.kind == "b" else 1
+        spec = item._spec
+        if spec.dtype is not None and spec.dtype.kind != "b":
+            return 1
+        return MAX_RANK + 1 if spec.shape is None or spec.dtype is None else len(spec.shape)
     if isinstance(item, np.ndarray):
         return item.ndim if item.dtype.kind == "b" else 1
     return 1 if type(item) is int or type(item) is slice else _width(_plain(item))

@@ -71,6 +71,8 @@ def reshape(x: TensorLike, /, shape: Ints, *, copy: bool | None = None) -> Tenso
     The result is a view where NumPy's would be. `copy=True` rules that out, and `copy=False` demands it.
     """
     result = apply(ops.RESHAPE, (x,), (as_ints(shape),))
+    if copy is False and result._is_copy():
+        raise InvalidArgumentError(f"reshape: no view of this tensor has shape {shape}, but copy=False")
     return apply(COPY, (result,)) if copy else result
 
 

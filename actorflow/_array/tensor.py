@@ -140,6 +140,10 @@ class Tensor(Operators):
             raise InvalidTypeError(f"a {self.dtype} tensor has no imaginary part to set")
         self.imag[...] = value
 
+    def _is_copy(self) -> bool:
+        """Whether this result of a view op had to be a copy. Only where tensors change does it matter."""
+        return False
+
     def copy(self) -> Tensor:
         """An equal tensor that shares no writes with this one."""
         return self._apply(COPY, (self,), ())
@@ -175,6 +179,10 @@ class Tensor(Operators):
     def fill(self, value: TensorLike) -> None:
         """Set every element to `value`."""
         self[...] = value
+
+    def sort(self, axis: int = -1) -> None:
+        """Sort this tensor in place along `axis`."""
+        self._assign(searching.sort(self, axis=axis))
 
     # The functions whose signatures are also those of ndarray's methods
 
