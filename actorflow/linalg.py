@@ -226,6 +226,6 @@ def vector_norm(
 def _order(ord: Any) -> float | str | None:
     if ord is None or isinstance(ord, str):
         return ord
-    if not isinstance(ord, int | float | numbers.Real):  # the built-ins first, as they are quick to check
+    if type(ord) not in (int, float) and not isinstance(ord, numbers.Real):
         raise InvalidTypeError(f"a norm's order must be a real number or a name, not {ord!r}")
     return float(ord)

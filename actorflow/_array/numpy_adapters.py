@@ -145,10 +145,10 @@ def _size(a: Any, axis: Any = None) -> Any:
 
 
 def _reshape(a: Any, /, shape: Any, order: str = "C", *, copy: bool | None = None) -> Any:
-    if order == "F":
+    if order in ("F", "f"):
         backwards = as_ints(shape)[::-1]
         return manipulation.reshape(a.T, backwards, copy=copy).T
-    return manipulation.reshape(a, shape, copy=copy) if order == "C" else NotImplemented
+    return manipulation.reshape(a, shape, copy=copy) if order in ("C", "c", None) else NotImplemented
 
 
 def _rollaxis(a: Any, axis: int, start: int = 0) -> Any:
@@ -160,8 +160,8 @@ def _rollaxis(a: Any, axis: int, start: int = 0) -> Any:
 
 def _rot90(m: Any, k: int = 1, axes: Any = (0, 1)) -> Any:
     first, second = np.lib.array_utils.normalize_axis_tuple(axes, m.ndim)
-    flipped = manipulation.flip(m, axis=[(), (second,), (first, second), (first,)][k % 4])
-    return manipulation.swapaxes(flipped, first, second) if k % 2 else flipped
+    flipped = manipulation.flip(m, axis=[(), (second,), (first, second), (first,)][as_int(k) % 4])
+    return manipulation.swapaxes(flipped, first, second) if as_int(k) % 2 else flipped
 
 
 def _at_least(numpys: Function, ours: Function) -> Function:
@@ -254,7 +254,7 @@ ADAPTERS: dict[Function, Function] = {
     np.take: lambda a, indices, axis=None: indexing.take(a, indices, axis),
     np.take_along_axis: lambda arr, indices, axis=-1: indexing.take_along_axis(arr, indices, axis),
     np.tensordot: lambda a, b, axes=2: products.tensordot(a, b, axes=axes),
-    np.tile: lambda A, reps: manipulation.tile(A, reps),
+    np.tile: lambda A, reps: NotImplemented if isinstance(reps, Operand) else manipulation.tile(A, reps),
     np.trace: _trace,
     np.tril: lambda m, k=0: manipulation.tril(m, k) if np.ndim(m) > 1 else NotImplemented,
     np.triu: lambda m, k=0: manipulation.triu(m, k) if np.ndim(m) > 1 else NotImplemented,
@@ -291,7 +291,7 @@ ADAPTERS: dict[Function, Function] = {
     np.linalg.eigvals: lambda a: linalg.eigvals(a),
     np.linalg.eigvalsh: lambda a, UPLO="L": linalg.eigvalsh(a, UPLO=UPLO),
     np.linalg.inv: lambda a: linalg.inv(a),
-    np.linalg.lstsq: lambda a, b, rcond=None: linalg.lstsq(a, b, rcond),
+    np.linalg.lstsq: lambda a, b, rcond=None: tuple(linalg.lstsq(a, b, rcond)),
     np.linalg.matmul: linalg.matmul,
     np.linalg.matrix_norm: linalg.matrix_norm,
     np.linalg.matrix_power: lambda a, n: linalg.matrix_power(a, n),

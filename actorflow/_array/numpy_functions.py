@@ -47,6 +47,7 @@ _FETCHING = {
 }
 _READING_DTYPES = {np.can_cast, np.common_type, np.iscomplexobj, np.isrealobj, np.result_type}
 _READING_SHAPES = {np.diag_indices_from, np.einsum_path, np.tril_indices_from, np.triu_indices_from}
+_SPLITTING = {np.array_split, np.dsplit, np.hsplit, np.split, np.vsplit}
 _ANSWERING = {np.allclose, np.array_equal, np.array_equiv}  # with a Python bool
 _OVERWRITING_FIRST = {np.copyto, np.fill_diagonal, np.place, np.put, np.put_along_axis, np.putmask}
 
@@ -109,6 +110,8 @@ def call_function(function: Function, args: tuple[Any, ...], kwargs: Arguments) 
             for name, value in kwargs.items()
             if value is not _NO_VALUE and not (value is None and name == "out")
         }
+    if function in _SPLITTING and not isinstance(args[0] if args else kwargs["ary"], Operand):
+        return call_here(function, args, kwargs)  # the parts of an ndarray are views of it
     adapter = _adapter(function, len(args), tuple(kwargs))
     if adapter is not None and (result := adapter(*args, **kwargs)) is not NotImplemented:
         return result

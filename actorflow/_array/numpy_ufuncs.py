@@ -50,7 +50,8 @@ def call_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: di
 def _call(ufunc: np.ufunc, inputs: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     outs = kwargs.pop("out", ())
     if ufunc in _OPS and not kwargs and outs and isinstance(outs[0], Operand):
-        return into(outs[0], apply(_OPS[ufunc], inputs))  # type: ignore[arg-type]
+        beside = next(x for x in (*inputs, *outs) if isinstance(x, Operand))
+        return into(outs[0], beside.device._create(_OPS[ufunc], inputs, ()))  # type: ignore[arg-type]
     written: list[Slot | None] = [None if out is None else ufunc.nin + i for i, out in enumerate(outs)]
     results = call_on_device(
         ufunc.__name__,

@@ -43,12 +43,12 @@ class UniqueInverseResult(NamedTuple):
     inverse_indices: Tensor
 
 
-def sort(x: TensorLike, /, *, axis: int = -1, descending: bool = False, stable: bool = True) -> Tensor:
+def sort(x: TensorLike, /, axis: int = -1, *, descending: bool = False, stable: bool = True) -> Tensor:
     """A sorted copy of `x`. NaN counts as the largest value."""
     return apply(SORT, (x,), (as_int(axis), bool(descending), bool(stable)))
 
 
-def argsort(x: TensorLike, /, *, axis: int = -1, descending: bool = False, stable: bool = True) -> Tensor:
+def argsort(x: TensorLike, /, axis: int = -1, *, descending: bool = False, stable: bool = True) -> Tensor:
     """The indices that sort `x`. `stable=False` lets equal values come in any order, and is faster."""
     return apply(ARGSORT, (x,), (as_int(axis), bool(descending), bool(stable)))
 
