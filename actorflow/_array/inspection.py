@@ -6,7 +6,7 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from actorflow._array import dtypes
-from actorflow._array.dispatch import place_of
+from actorflow._array.dispatch import Scopes, place_of
 from actorflow._ops.shapes import MAX_RANK
 
 if TYPE_CHECKING:
@@ -52,8 +52,9 @@ class NamespaceInfo:
         return place_of(None)
 
     def devices(self) -> list[Place]:
-        default = place_of(None)
-        return list(getattr(getattr(default, "session", None), "devices", [default]))
+        scopes = Scopes.entered.get()
+        session: Any = scopes[-1] if scopes else Scopes.fallback()
+        return list(session.devices)
 
     def default_dtypes(self, *, device: DeviceLike = None) -> dict[str, DType]:
         return {

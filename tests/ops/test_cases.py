@@ -60,6 +60,11 @@ def test_in_process(case):
         compare(case, audit, lambda x, audit=audit, lay_out=lay_out: audit.wrap(lay_out(x)), lay_out)
 
 
+@every_case
+def test_on_a_device(case, device):
+    compare(case, device, device._take)
+
+
 def test_every_op_has_a_case():
     audits = Audit(hide_dims=True), Audit()
     for case in CASES.values():

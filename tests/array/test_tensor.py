@@ -1,0 +1,145 @@
+"""What a tensor gives to Python and to other libraries, and the functions that issue no op."""
+
+import copy
+import operator
+
+import numpy as np
+import pytest
+
+import actorflow as af
+from actorflow.errors import InvalidArgumentError
+from tests.ops.harness import assert_same, data
+
+
+def test_attributes_are_those_of_the_array(device):
+    array = data((2, 3), "int16")
+    x = af.asarray(array, device=device)
+    for name in ("shape", "dtype", "ndim", "size", "itemsize", "nbytes"):
+        assert getattr(x, name) == getattr(array, name)
+        assert getattr(x[x > 0], name) == getattr(array[array > 0], name)
+    assert len(x) == 2
+    assert [row.tolist() for row in x] == x.tolist() == array.tolist()
+    assert (x.item(4), x.item(1, 2), x.item((0, 1))) == (array.item(4), array.item(1, 2), array.item(0, 1))
+    assert array[1, 1] in x
+    assert 99 not in x
+
+
+def test_a_0d_tensor_converts_to_python_numbers(device):
+    x = af.asarray(2.5, device=device)
+    assert (bool(x), int(x), float(x), complex(x), x.item(), f"{x:.2f}") == (True, 2, 2.5, 2.5, 2.5, "2.50")
+    assert "abc"[x.astype(af.int8)] == "c"
+    for refused in (operator.index, len, iter):
+        with pytest.raises(TypeError):
+            refused(x)
+
+
+def test_a_larger_tensor_does_not(device):
+    x = af.ones(2, af.int32, device=device)
+    with pytest.raises(ValueError, match=r"\.any\(\)"):
+        bool(x)
+    for refused in (int, float, complex, operator.index):
+        with pytest.raises(TypeError, match="0-d"):
+            refused(x)
+
+
+def test_tensors_hash_by_identity_and_differ_from_options(device):
+    x, y = af.ones(2, device=device), af.ones(2, device=device)
+    assert {x: 1, y: 2}[y] == 2
+    assert operator.eq(x, None) is False
+    assert (x != "auto") is True
+
+
+def test_dlpack_copies_both_ways(device):
+    array = data((2, 3))
+    x = af.from_dlpack(array, device=device)
+    exported = np.from_dlpack(x)
+    assert_same(exported, array)
+    exported[:] = array[:] = 0
+    assert_same(x, data((2, 3)))
+    with pytest.raises(BufferError, match="copy=False"):
+        np.from_dlpack(x, copy=False)
+    with pytest.raises(BufferError, match="copy=False"):
+        af.from_dlpack(array, copy=False)
+    with pytest.raises(ValueError, match="copy=False"):
+        np.asarray(x, copy=False)
+
+
+def test_a_tensor_that_needs_no_change_is_returned_itself(device):
+    x = af.ones(2, device=device)
+    assert af.asarray(x) is af.asarray(x, af.float64, device=device, copy=False) is x
+    assert x.astype(float, copy=False) is x.to_device(device) is x
+    with pytest.raises(InvalidArgumentError, match="copy=False"):
+        af.asarray(x, af.float32, copy=False)
+    with pytest.raises(InvalidArgumentError, match="copy=False"):
+        af.asarray([1], device=device, copy=False)
+
+
+COPIES = [
+    af.array,
+    af.copy,
+    copy.copy,
+    copy.deepcopy,
+    af.Tensor.flatten,
+    lambda x: x.astype(x.dtype),
+    lambda x: x.reshape(-1, copy=True),
+    lambda x: x[[0, 1]],
+    lambda x: x.round(),
+    lambda x: x.clip(),
+]
+
+
+@pytest.mark.parametrize("make_copy", COPIES)
+def test_a_copy_shares_no_writes(device, make_copy):
+    x = af.zeros(2, af.int32, device=device)
+    y = make_copy(x)
+    x[0] = 1
+    y[1] = 2
+    assert (x.tolist(), y.tolist()) == ([1, 0], [0, 2])
+
+
+def test_parts_of_a_complex_tensor_can_be_set(device):
+    z = af.zeros(2, af.complex64, device=device)
+    z.real, z.imag = 1, [2, 3]
+    assert z.tolist() == [1 + 2j, 1 + 3j]
+    with pytest.warns(np.exceptions.ComplexWarning):
+        assert z.astype(af.float32).tolist() == [1, 1]
+    with pytest.raises(TypeError, match="no imaginary part"):
+        z.real.imag = 1
+
+
+def test_a_refused_write_leaves_the_target_as_it_was(device):
+    x = af.ones(2, af.int8, device=device)
+    for value in (1.0, -128, 1):  # so that like values below meet a warm cache
+        x[0] = value
+    for value in (float("nan"), 1e9, -129, [1, 2], 1j):
+        with pytest.raises(InvalidArgumentError):
+            x[0] = value
+    with pytest.raises(TypeError, match="float64 result"):
+        x *= 0.5
+    with pytest.raises(TypeError, match="out= must be a tensor"):
+        af.add(x, x, out=np.ones(2))
+    assert x.tolist() == [1, 1]
+
+
+def test_dtype_functions_take_tensors(device):
+    x = af.ones(2, af.float32, device=device)
+    assert af.result_type(x, af.int8, 1j) == af.complex64
+    assert af.can_cast(x, af.float64)
+    assert not af.can_cast(x, af.int64)
+    assert af.isdtype(x.dtype, ("integral", "real floating"))
+    assert af.finfo(x).eps == 2**-23
+    assert af.iinfo(x.astype(af.int8)).max == 127
+    with pytest.raises(TypeError, match="numbers and booleans"):
+        x.astype(str)
+
+
+def test_the_namespace_describes_itself(session, device):
+    x = af.ones(2, device=device)
+    assert x.__array_namespace__(api_version=af.__array_api_version__) is af
+    with pytest.raises(ValueError, match="2024"):
+        x.__array_namespace__(api_version="1999.12")
+    info = af.__array_namespace_info__()
+    with session.as_default():
+        assert info.devices() == list(session.devices)
+        assert info.default_device() == af.zeros(1).device
+    assert list(info.dtypes(kind="complex floating")) == ["complex64", "complex128"]
