@@ -7,7 +7,9 @@ BENCH := .venv-bench/bin
 demo: .venv/installed
 	$(BIN)/python examples/quickstart.py
 
+# Every actor imports the package, so it is compiled once even where Python is told not to write bytecode.
 test: .venv/installed
+	$(BIN)/python -m compileall -q actorflow workers
 	$(BIN)/python -m pytest $(ARGS)
 
 lint: .venv/installed
@@ -20,7 +22,6 @@ format: .venv/installed
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
 
-# The peers' packages come compiled, so ours is too.
 bench: .venv-bench/installed
 	$(BENCH)/python -m compileall -q actorflow workers
 	$(BENCH)/python -m benchmarks $(ARGS)

@@ -155,6 +155,6 @@ def _refuse_masks(value: Any, depth: int = 0) -> None:
             raise InvalidTypeError("asarray: a tensor has no mask; pass .filled(value), or .data and .mask")
     elif isinstance(value, list | tuple) and depth < 64:  # NumPy refuses deeper nesting itself
         # The set of types is found at C speed, so a long list of numbers costs little.
-        if any(issubclass(kind, list | tuple | np.ndarray) for kind in set(map(type, value))):
-            for item in value:
-                _refuse_masks(item, depth + 1)
+        nested = any(issubclass(kind, list | tuple | np.ndarray) for kind in set(map(type, value)))
+        for item in value if nested else ():
+            _refuse_masks(item, depth + 1)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import io
+import marshal
 import pickle
 from collections.abc import Callable, Mapping, Sequence
+from types import CodeType
 from typing import Any
 
 import cloudpickle
@@ -26,6 +28,8 @@ class _CallWriter(cloudpickle.Pickler):  # type: ignore[misc]
         if isinstance(obj, Operand):
             self.operands.append(obj)
             return foreign.operand, (len(self.operands) - 1,)
+        if type(obj) is CodeType:  # cloudpickle drops the file name, which tracebacks and warnings need
+            return marshal.loads, (marshal.dumps(obj),)
         return super().reducer_override(obj)
 
 

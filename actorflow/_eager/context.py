@@ -67,8 +67,9 @@ class Context:
                 lane for pattern in patterns for lane, full in self._names.items() if pattern.matches(full)
             )
             if (lane := next(found, None)) is None:
+                known = ", ".join(lane.name for lane in self._names)
                 raise InvalidArgumentError(
-                    f"this session has no device {name!r}, only {', '.join(lane.name for lane in self._names)}; "
+                    f"this session has no device {name!r}, only {known}; "
                     "list the ones that you want in EagerSession(devices=[...])"
                 )
             self._lanes_by_name[name] = lane

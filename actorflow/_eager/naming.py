@@ -51,7 +51,7 @@ class DeviceName(NamedTuple):
 
     def completed_by(self, other: DeviceName) -> DeviceName:
         """This name, with `other`'s parts where it has none."""
-        return self._make(theirs if ours is None else ours for ours, theirs in zip(self, other, strict=True))
+        return other._replace(**{name: part for name, part in self._asdict().items() if part is not None})
 
     @property
     def short(self) -> str:

@@ -126,7 +126,7 @@ class EagerSession(Context):
 
     def _destination(self, value: Any, device: Device | str | None) -> Device:
         stays = device is None and isinstance(value, EagerTensor) and value._session is self
-        return value.device if stays else self._place(device)  # type: ignore[no-any-return]
+        return value.device if stays else self._place(device)
 
     def resource(
         self, factory: Callable[..., Any], /, *args: Any, device: Device | str | None = None, **kwargs: Any
@@ -158,7 +158,8 @@ class EagerSession(Context):
         totals = (
             sum(getattr(one, field.name) for one in devices.values()) for field in fields(Statistics)[:3]
         )
-        return Statistics(*totals, devices)  # type: ignore[call-arg]
+        tensors, nbytes, ops = totals
+        return Statistics(tensors, nbytes, ops, devices)
 
     @contextlib.contextmanager
     def trace(self, path: str | os.PathLike[str]) -> Iterator[None]:

@@ -54,11 +54,11 @@ class Variable(EagerTensor):
         """Subtract `amount`, and return the new value as `assign` does."""
         return self._change(ASSIGN_SUB, (self, amount), ())
 
-    def __iadd__(self, amount: Any) -> Self:
+    def __iadd__(self, amount: Any) -> Self:  # type: ignore[misc]
         self.assign_add(amount)
         return self
 
-    def __isub__(self, amount: Any) -> Self:
+    def __isub__(self, amount: Any) -> Self:  # type: ignore[misc]
         self.assign_sub(amount)
         return self
 

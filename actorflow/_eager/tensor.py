@@ -111,7 +111,7 @@ def _value_of(operand: Any, op: Op, session: Context, lane: Lane) -> Value:
     value = operand._current()
     if operand._anchors and value.kind.lane is not lane and operand._session is session:
         raise InvalidArgumentError(
-            f"{op.name}: it runs on {lane.name}, but a resource lives on {value.kind.lane.name} and cannot move"
+            f"{op.name}: it runs on {lane.name}, but a resource is fixed on {value.kind.lane.name}"
         )
     return value
 
@@ -303,7 +303,7 @@ class View(EagerTensor):
             assert isinstance(view, View) and view._parent is not None and view._derivation is not None
             base, outer = view._parent, None
             if isinstance(base, View) and base._parent is not None:
-                base, outer = base._parent, base._window
+                outer, base = base._window, base._parent
             spec = EagerTensor._settled_spec(base)
             assert isinstance(spec, Spec)
             view._window = locate(spec, outer, view._derivation)

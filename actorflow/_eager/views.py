@@ -25,7 +25,7 @@ class Window(NamedTuple):
 
 def locate(base: Spec, outer: Window | None, derivation: Derivation) -> Window | None:
     """The window of a view of `outer`, or of the whole base. None if NumPy would have made a copy."""
-    stand_in = parent = np.zeros(base.shape, base.dtype)  # type: ignore[arg-type]
+    stand_in = parent = np.zeros(base.shape, base.dtype)  # type: ignore[type-var]
     if outer is not None:
         parent = window(np, stand_in, outer.offset, outer.layout)
         parent.flags.writeable = outer.writeable

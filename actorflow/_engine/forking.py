@@ -23,7 +23,7 @@ class Forkable(Protocol):
 
 engines: weakref.WeakSet[Forkable] = weakref.WeakSet()
 
-_inherited: dict[int, list[Loan]] = {}  # by the reading end of a pipe that only the child writes to
+_inherited: dict[int, object] = {}  # by the reading end of a pipe that only the child writes to
 _forking = threading.local()
 
 

@@ -6,7 +6,7 @@ import itertools
 import pickle
 import threading
 import weakref
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from types import MethodType
 from typing import Any, NamedTuple, Protocol
 
@@ -47,6 +47,7 @@ class Value:
     """An immutable value on a device, ready or not. Its last reference frees it."""
 
     __slots__ = ("__del__", "id", "kind")
+    __del__: Callable[[], None]
     id: int
     kind: Kind
 

@@ -114,7 +114,8 @@ class Link:
         status = self._process.wait()
         if status >= 0:
             return f"exited with status {status}"
-        return f"was killed by {signal.Signals(-status).name if -status in signal.Signals.__members__.values() else -status}"
+        names = {int(number): number.name for number in signal.Signals}
+        return f"was killed by {names.get(-status, f'signal {-status}')}"
 
     def close_sockets(self) -> None:
         self._sockets.close()

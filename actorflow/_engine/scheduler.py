@@ -151,7 +151,7 @@ class Scheduler:
             if reply[0] in _ANSWERS:
                 answered.append(reply)
             else:
-                self._take_news(*reply)
+                self._take_news(reply)
         self.done = done
         inputs = self.inputs
         while inputs and inputs[0][0] <= done:
@@ -174,8 +174,8 @@ class Scheduler:
         """Settle `waiter` with arrays that the actor lends."""
         raise NotImplementedError
 
-    def _take_news(self, kind: int, *news: Any) -> None:
-        match kind, *news:
+    def _take_news(self, news: Message) -> None:
+        match news:
             case protocol.RETURN, key:
                 self.lent.pop(key, None)
             case protocol.PARKED, key:

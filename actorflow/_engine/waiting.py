@@ -79,7 +79,7 @@ def _sleep(lane: Lane, waiter: Waiter, deadline: float | None) -> None:
                 link, alarm = lane.link, None
                 if link is not None and next(iter(alarms), waiter) is waiter:
                     alarms[waiter] = None
-                    waiter.wake = lambda: thread == threading.get_ident() or sleepers.bell.ring()
+                    waiter.wake = lambda: None if thread == threading.get_ident() else sleepers.bell.ring()
                     poller = select.poll()
                     poller.register(sleepers.bell, select.POLLIN)
                     poller.register(link.channel.socket, select.POLLIN)

@@ -147,5 +147,6 @@ def _run_blocks(
 
     spread(work, workers)
     for number, stage in enumerate(stages, first):  # threads may have met different errors first
-        errors.update({number: errors[n] for n in reversed(stage.operands) if n in errors})
+        if causes := [errors[operand] for operand in stage.operands if operand in errors]:
+            errors[number] = causes[0]
     return errors

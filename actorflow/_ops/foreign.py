@@ -55,7 +55,7 @@ def _as_argument(xp: Any, value: Any) -> Any:
 def _invoke(xp: Any, header: tuple[bytes | None, int], operands: Sequence[Any]) -> Any:
     pickled, count = header
     # Copies, since arguments are the function's to change while operands are not.
-    buffers = [np.array(buffer if xp is np else buffer.get()) for buffer in operands[count:]]
+    buffers: list[Any] = [np.array(buffer if xp is np else buffer.get()) for buffer in operands[count:]]
     reader = _CallReader(io.BytesIO(buffers.pop() if pickled is None else pickled), buffers=buffers)
     reader.values = [_as_argument(xp, value) for value in operands[:count]]
     with np.errstate(divide="warn", over="warn", invalid="warn"):  # NumPy's own defaults

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import pickle
+from types import FrameType
 from typing import Any, NamedTuple
 
 from actorflow.errors import CancelledError, UnknownError
@@ -48,8 +49,15 @@ def capture(error: BaseException, device: str, op: str) -> tuple[Any, ...]:
     import traceback
 
     summary = "".join(traceback.format_exception_only(error)).strip()
-    trace = "".join(traceback.format_exception(error)) if error.__traceback__ else ""
+    frames = error.__traceback__
+    while frames is not None and _is_ours(frames.tb_frame):  # how the actor got to the kernel is no help
+        frames = frames.tb_next
+    trace = "".join(traceback.format_exception(type(error), error, frames)) if frames else ""
     return tuple(Failure(os.urandom(8), device, op, summary, trace, _pickle(error), True))
+
+
+def _is_ours(frame: FrameType) -> bool:
+    return str(frame.f_globals.get("__package__")).partition(".")[0] in ("actorflow", "actorflow_workers")
 
 
 def _pickle(error: BaseException) -> bytes:

@@ -206,7 +206,7 @@ class Executor:
             ledger.free(source)
 
     def _extend_chain(self, tasks: list[Task], freed: list[int]) -> int:
-        """Take from the queue the ops that fuse with `tasks` and the frees among them. Returns the last id."""
+        """Dequeue the ops that fuse with `tasks`, and the frees among them. Gives the last id."""
         queue, ledger = self.queue, self._ledger
         first, instruction = tasks[0]
         assert isinstance(first, OpStep)
