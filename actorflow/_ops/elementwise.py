@@ -192,7 +192,13 @@ ASTYPE = _compound("astype", _astype, "dtype")
 REAL = Op("real", functools.partial(_rule, np.real), lambda xp, x: xp.asarray(x).real, view=True)
 IMAG = Op("imag", functools.partial(_rule, np.imag), lambda xp, x: xp.asarray(x).imag, view=True)
 
-# A device never changes a live value, so a copy needs only a handle of its own.
-COPY = Op("copy", operand_spec, lambda xp, x: xp.asarray(x))
+
+def _copy(xp: Any, x: Array) -> Array:
+    # A device never changes a live value, so only a view needs copying: it would keep its base alive.
+    x = xp.asarray(x)
+    return x.copy("K") if type(x.base) is type(x) and x.base.nbytes != x.nbytes else x
+
+
+COPY = Op("copy", operand_spec, _copy)
 STORE = Op("store", _store_rule, _store, ("broadcasts",), takes_out=True)
 """A result, cast and broadcast to the spec of the tensor that `out=` or an in-place operator names."""
