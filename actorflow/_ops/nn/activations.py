@@ -8,17 +8,14 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-from actorflow._ops.nn.checks import as_spec, float_dtype, one_of, real_dtype, working_dtype
+from actorflow._ops.nn.checks import as_spec, float_dtype, real_dtype, working_dtype
 from actorflow._ops.shapes import broadcast
 from actorflow._ops.spec import Array, DType, Spec
 from actorflow._ops.table import Op
-
-Activation: TypeAlias = str | tuple[str, float] | None
-"""A name in `FUSIBLE`, `("leaky_relu", slope)`, or None."""
 
 _SELU_SCALE = 1.0507009873554805
 _SELU_ALPHA = 1.6732632423543772
@@ -32,6 +29,11 @@ def _real_rule(x: Any) -> Spec:
 
 def _float_rule(x: Any, **_: bool) -> Spec:
     return Spec(float_dtype(x), as_spec(x).shape)
+
+
+def _inexact_rule(x: Any) -> Spec:
+    spec = as_spec(x)
+    return spec if spec.dtype.kind == "c" else _float_rule(x)
 
 
 def _sloped_rule(x: Any, slope: Any) -> Spec:
@@ -50,17 +52,21 @@ def _relu6(xp: Any, x: Array, out: Array = None) -> Array:
 
 
 def _negative_part(xp: Any, x: Array) -> Array:
-    return xp.asarray(x).clip(-math.inf, 0.0) if xp.result_type(x).kind == "f" else xp.minimum(x, 0)
+    if getattr(x, "size", 1) > _SHORT and x.dtype.kind == "f":
+        return x.clip(-math.inf, 0.0)
+    return xp.minimum(x, 0)
 
 
-def _leaky_relu(xp: Any, x: Array, slope: Array, out: Array = None) -> Array:
+def leaky_relu(xp: Any, x: Array, slope: Array, out: Array = None) -> Array:
     if type(slope) is float and 1e-7 < slope <= 1:
         return xp.maximum(x, xp.multiply(x, slope), out=out)
-    below = xp.multiply(_negative_part(xp, x) if hasattr(x, "dtype") else min(x, 0), slope)
-    return xp.add(relu(xp, x) if hasattr(x, "dtype") else max(x, 0), below, out=out)
+    x = xp.asarray(x, xp.result_type(x, slope))
+    below = _negative_part(xp, x) * slope
+    return xp.add(relu(xp, x), below, out=out)
 
 
 def _elu(xp: Any, x: Array, alpha: Array = 1.0, out: Array = None) -> Array:
+    x = xp.asarray(x, xp.result_type(x, alpha))
     below = xp.expm1(_negative_part(xp, x)) * alpha
     return xp.add(relu(xp, x), below, out=out)
 
@@ -165,10 +171,10 @@ def _activation(name: str, rule: Callable[..., Spec], kernel: Callable[..., Arra
 
 RELU = _activation("relu", _real_rule, relu)
 RELU6 = _activation("relu6", _real_rule, _relu6)
-LEAKY_RELU = _activation("leaky_relu", _sloped_rule, _leaky_relu)
+LEAKY_RELU = _activation("leaky_relu", _sloped_rule, leaky_relu)
 ELU = _activation("elu", _sloped_rule, _elu)
 SELU = _activation("selu", _float_rule, _selu)
-SIGMOID = _activation("sigmoid", _float_rule, _sigmoid)
+SIGMOID = _activation("sigmoid", _inexact_rule, _sigmoid)
 LOG_SIGMOID = _activation("log_sigmoid", _float_rule, _log_sigmoid)
 HARD_SIGMOID = _activation("hard_sigmoid", _float_rule, _hard_sigmoid)
 SILU = _activation("silu", _float_rule, _silu)
@@ -194,20 +200,3 @@ FUSIBLE: dict[str, Callable[..., Array]] = {
     "tanh": _tanh,
 }
 """What a layer's `activation` attr may name: each is the op of that name, with its default settings."""
-
-
-def check_activation(activation: Activation, dtype: DType) -> None:
-    if activation is None:
-        return
-    if not (type(activation) is tuple and len(activation) == 2 and activation[0] == "leaky_relu"):
-        one_of('activation, unless it is ("leaky_relu", slope),', activation, FUSIBLE)
-    if dtype.kind != "f" and activation not in ("relu", "relu6"):
-        raise TypeError(f"the activation {activation!r} needs floats, not {dtype}")
-
-
-def activate(xp: Any, block: Array, activation: Activation) -> None:
-    """Apply `activation` to `block` in place."""
-    if type(activation) is str:
-        FUSIBLE[activation](xp, block, out=block)
-    elif activation is not None:
-        _leaky_relu(xp, block, float(activation[1]), out=block)

@@ -1,0 +1,333 @@
+"""Convolution, as blocks of windows times a matrix.
+
+The input is [batch, *spatial, channels] and the filters are [*taps, channels in a group, outputs], so the
+number of groups follows from the shapes. The other operands are those of every layer.
+"""
+
+from __future__ import annotations
+
+import enum
+import functools
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from actorflow._ops.nn import blocks, layers, winograd
+from actorflow._ops.nn.checks import as_spec, of_rank
+from actorflow._ops.nn.layers import Finish
+from actorflow._ops.nn.windows import (
+    Axes,
+    Block,
+    Ints,
+    Padding,
+    PerAxis,
+    cut,
+    spatial_rank,
+    sweep,
+    window_counts,
+)
+from actorflow._ops.shapes import same_dim
+from actorflow._ops.spec import Array, DType, Spec
+from actorflow._ops.table import Op
+
+_TAP_NANOSECONDS = 0.12  # for each tap and element of a depthwise result
+_MERGED_FROM = 16  # windows in a row, from which a product for each row is efficient
+_MERGED_AND_PACKED_FROM = 96
+
+
+class _Method(enum.Enum):
+    NOTHING = enum.auto()
+    POINTWISE = enum.auto()
+    DEPTHWISE = enum.auto()
+    WINDOWS = enum.auto()
+    MERGED_ROWS = enum.auto()
+
+
+class _Plan(NamedTuple):
+    method: _Method
+    axes: Axes
+    shape: Ints
+    blocks: list[Block] = []  # noqa: RUF012
+    threads: int = 1
+    most_rows: int = 0
+    tiled: bool = False
+    """Winograd's method is faster, and `method` is only for values that it cannot take."""
+
+
+@functools.lru_cache(maxsize=512)
+def _plan(xp: Any, shape: Ints, filters: Ints, dtype: DType, axes: Axes, threads: int) -> _Plan:
+    batch, channels, (*taps, depth, width) = shape[0], shape[-1], filters
+    result = (batch, *[axis.count for axis in axes], width)
+    if 0 in result or 0 in shape or 0 in filters:
+        return _Plan(_Method.NOTHING, axes, result)
+    if depth == channels and all(axis[1:] == (1, 1, axis.dilation, 0, axis.length) for axis in axes):
+        return _Plan(_Method.POINTWISE, axes, result)
+    rows, window = math.prod(result[:-1]), math.prod(taps)
+    if depth == 1 and channels > 1:
+        threads = blocks.threads_for(rows * width * window * _TAP_NANOSECONDS, threads)
+        cells = 1 + math.prod(axis.stride for axis in axes)
+        each = blocks.block_bytes(xp) / (cells * width * dtype.itemsize)
+        return _Plan(_Method.DEPTHWISE, axes, result, cut(batch, axes, each, threads), threads)
+
+    most = blocks.unpacked_rows(xp, window * depth * width * depth // channels)
+    threads = layers.product_threads(rows, window * depth, width, most, threads)
+    first, across = axes[0], math.prod(result[2:-1])
+    merged = depth == channels and first.dilation == 1 and first.size > first.stride and xp is np
+    merged = merged and across >= (_MERGED_FROM if most else _MERGED_AND_PACKED_FROM)
+    merged = merged and (most > 0 or window * depth * width < 1 << 17)
+    gathered = window * channels * (first.stride / first.size if merged else 1)
+    each = layers.rows_per_block(xp, (gathered + width) * dtype.itemsize, most)
+    tiled = xp is np and dtype == np.float32 and depth == channels
+    tiled = tiled and winograd.pays(batch, axes, depth, width, prepared=False)
+    method = _Method.MERGED_ROWS if merged else _Method.WINDOWS
+    return _Plan(method, axes, result, cut(batch, axes, each, threads), threads, most, tiled)
+
+
+_sweep = functools.lru_cache(maxsize=512)(sweep)
+
+
+def _by_windows(xp: Any, x: Array, filters: Array, plan: _Plan, out: Array, finish: Finish) -> None:
+    """Copy out each window as a row of a matrix, which has the groups one after another."""
+    *taps, depth, width = filters.shape
+    groups, length = x.shape[-1] // depth, filters.size // width
+    weights = layers.for_products(xp, filters.reshape(length, width), out.size // width, plan.most_rows)
+    weights = weights.reshape(length, groups, -1).transpose(1, 0, 2) if groups > 1 else weights
+
+    def run(block: Block) -> None:
+        windows = blocks.window_view(xp, blocks.padded(xp, x, block), block, plan.axes)
+        target = out[block.target]
+        if groups == 1:
+            matrix = blocks.scratch(xp, "windows", windows.shape, x.dtype)
+            matrix[...] = windows
+            rows, results = matrix.reshape(-1, length), target.reshape(-1, width)
+        else:
+            matrix = blocks.scratch(xp, "windows", (groups, *block.counts, *taps, depth), x.dtype)
+            matrix[...] = xp.moveaxis(windows.reshape(*windows.shape[:-1], groups, depth), -2, 0)
+            rows = matrix.reshape(groups, -1, length)
+            results = target.reshape(-1, groups, width // groups).transpose(1, 0, 2)
+        blocks.multiply(xp, rows, weights, results, plan.most_rows)
+        finish(target)
+
+    blocks.run_blocks(run, plan.blocks, plan.threads)
+
+
+def _by_merged_rows(xp: Any, x: Array, filters: Array, plan: _Plan, out: Array, finish: Finish) -> None:
+    """Copy out each column of windows as one strip, in which they overlap as they do in the input.
+
+    That copies each cell once where `_by_windows` would for every row of taps.
+    """
+    width, (first, *others) = filters.shape[-1], plan.axes
+    length = filters.size // width
+    weights = layers.for_products(xp, filters.reshape(length, width), out.size // width, plan.most_rows)
+
+    def run(block: Block) -> None:
+        images, down, *across = block.counts
+        region = blocks.padded(xp, x, block)
+        image, row, *cells, item = region.strides
+        steps = [cell * axis.stride for cell, axis in zip(cells, others, strict=True)]
+        taps = [cell * axis.dilation for cell, axis in zip(cells, others, strict=True)]
+        shape = (images, *across, first.reach(down), *filters.shape[1:-1])
+        strips = blocks.scratch(xp, "windows", shape, x.dtype)
+        strips[...] = blocks.strided(xp, region, shape, (image, *steps, row, *taps, item))
+        tap_row, count = length // first.size * x.itemsize, math.prod(across)
+        strip = first.reach(down) * tap_row
+        strides = (count * strip, first.stride * tap_row, strip, x.itemsize)
+        target = out[block.target]
+        rows = blocks.strided(xp, strips, (images, down, count, length), strides)
+        blocks.multiply(xp, rows, weights, target.reshape(images, down, count, width), plan.most_rows)
+        finish(target)
+
+    blocks.run_blocks(run, plan.blocks, plan.threads)
+
+
+def _depthwise(xp: Any, x: Array, filters: Array, plan: _Plan, out: Array, finish: Finish) -> None:
+    """Multiply and add whole rows, with the filters repeated along a row so that the loops are long."""
+    *taps, _, width = filters.shape
+    if width != x.shape[-1]:
+        x = xp.repeat(x, width // x.shape[-1], axis=-1)
+    *others, last = plan.axes
+    longest = max(plan.blocks[0].counts[-1] + 1, 1) if plan.blocks[0].counts[-1] < last.count else last.count
+    repeated = blocks.scratch(xp, "weights", (*taps, longest, width), x.dtype)
+    repeated[...] = filters
+    repeated = repeated.reshape(*taps, -1)
+    letters = "ijk"[: len(taps)]
+    formula = f"...{letters}x,{letters}x->...x"
+
+    def run(block: Block) -> None:
+        *counts, across = block.counts
+        region = blocks.padded(xp, x, block)
+        image, *cells, cell, _ = region.strides
+        tap = cell * last.dilation
+        if last.stride > 1:  # bring together the cells that each tap of a row reads
+            shape = (*region.shape[:-2], last.size, across, width)
+            strides = (image, *cells, tap, cell * last.stride, x.itemsize)
+            spaced = blocks.strided(xp, region, shape, strides)
+            region = blocks.scratch(xp, "windows", shape, x.dtype)
+            region[...] = spaced
+            image, *cells, tap, _, _ = region.strides
+        steps = [cell * axis.stride for cell, axis in zip(cells, others, strict=True)]
+        gaps = [cell * axis.dilation for cell, axis in zip(cells, others, strict=True)]
+        run = across * width
+        rows = blocks.strided(xp, region, (*counts, *taps, run), (image, *steps, *gaps, tap, x.itemsize))
+        target = out[block.target]
+        if xp is np:
+            np.einsum(formula, rows, repeated[..., :run], out=target.reshape(*counts, run))
+        else:  # CuPy's einsum has no `out`
+            target.reshape(*counts, run)[...] = xp.einsum(formula, rows, repeated[..., :run])
+        finish(target)
+
+    blocks.run_blocks(run, plan.blocks, plan.threads)
+
+
+_METHODS = {_Method.DEPTHWISE: _depthwise, _Method.WINDOWS: _by_windows, _Method.MERGED_ROWS: _by_merged_rows}
+
+
+def convolve(
+    xp: Any,
+    x: Array,
+    filters: Array,
+    axes: Axes,
+    extras: tuple[Array, ...] = (),
+    activation: str | None = None,
+    out: Array = None,
+    points: Array = None,
+) -> Array:
+    """Convolve operands of one dtype. `points` are the filters as Winograd's method needs them."""
+    plan = _plan(xp, x.shape, filters.shape, x.dtype, axes, blocks.threads_of(xp))
+    if plan.method is _Method.POINTWISE:
+        return layers.dense(
+            xp, x, filters.reshape(filters.shape[-2:]), *extras, activation=activation, out=out
+        )
+    if out is None:
+        small = math.prod(plan.shape) < 1 << 14
+        out = xp.empty(plan.shape, x.dtype) if small else blocks.empty(xp, plan.shape, x.dtype)
+    finish = Finish(xp, out, extras, activation)
+    if plan.method is _Method.NOTHING:
+        out[...] = 0
+        finish(out)
+        return out
+    directly = functools.partial(_METHODS[plan.method], xp, x, filters, plan, out, finish)
+    if points is None and plan.tiled:
+        room = blocks.scratch(xp, "weights", (winograd.POINTS, *filters.shape[2:]), x.dtype)
+        points = winograd.transform_filters(xp, filters, room)
+    if points is None or xp is not np:
+        directly()
+    else:
+        winograd.convolve(x, points, axes, out, finish, directly)
+    return out
+
+
+def _conv_rule(
+    x: Any, filters: Any, *extras: Any, strides: PerAxis, padding: Padding, dilation: PerAxis, activation: Any
+) -> Spec:
+    rank = spatial_rank(as_spec(x))
+    *taps, depth, width = of_rank("the filters", filters, rank + 2).shape
+    channels = x.shape[-1]
+    if channels is not None and depth is not None and channels != depth:
+        if not depth or not channels or channels % depth:
+            raise ValueError(f"the input's {channels} channels are no multiple of the filters' {depth}")
+        if width is not None and width % (channels // depth):
+            raise ValueError(f"{width} output channels cannot be shared among {channels // depth} groups")
+    counts = window_counts(x.shape[1:-1], tuple(taps), strides, dilation, padding)
+    return Spec(layers.layer_dtype(x, filters, extras, width, activation), (x.shape[0], *counts, width))
+
+
+def _conv(
+    xp: Any,
+    x: Array,
+    filters: Array,
+    *extras: Array,
+    strides: PerAxis,
+    padding: Padding,
+    dilation: PerAxis,
+    activation: str | None,
+    out: Array = None,
+) -> Array:
+    axes = _sweep(x.shape[1:-1], filters.shape[:-2], strides, dilation, padding)
+    if (dtype := layers.common_dtype(xp, x, filters, extras)) is None:
+        return convolve(xp, x, filters, axes, extras, activation, out)
+    x, filters = layers.widened(dtype, x, filters)
+    return blocks.delivered(convolve(xp, x, filters, axes, extras, activation), dtype, out)
+
+
+def _as_grouped(channels: Any, shape: tuple[Any, ...]) -> tuple[Any, ...]:
+    """The shape of depthwise filters, [*taps, channels, multiplier], as those of one group a channel."""
+    channels = same_dim("the channels of the input and the filters", channels, shape[-2])
+    return (*shape[:-2], 1, None if channels is None or shape[-1] is None else channels * shape[-1])
+
+
+def _depthwise_rule(x: Any, filters: Any, *extras: Any, **attrs: Any) -> Spec:
+    of_rank("the filters", filters, spatial_rank(as_spec(x)) + 2)
+    grouped = Spec(filters.dtype, _as_grouped(x.shape[-1], filters.shape))
+    return _conv_rule(Spec(x.dtype, (*x.shape[:-1], None)), grouped, *extras, **attrs)
+
+
+def _depthwise_conv(xp: Any, x: Array, filters: Array, *extras: Array, **attrs: Any) -> Array:
+    *taps, channels, multiplier = filters.shape
+    return _conv(xp, x, filters.reshape(*taps, 1, channels * multiplier), *extras, **attrs)
+
+
+_ATTRS = ("strides", "padding", "dilation", "activation")
+CONV = Op("conv", _conv_rule, _conv, _ATTRS, takes_out=True)
+DEPTHWISE_CONV = Op("depthwise_conv", _depthwise_rule, _depthwise_conv, _ATTRS, takes_out=True)
+
+
+def gains_from_preparing(x: Spec, filters: Spec, attrs: tuple[Any, ...]) -> bool:
+    """Whether this `CONV` with constant filters is faster as `PREPARED_CONV` of `PREPARE_FILTERS`.
+
+    The replacement takes the same attrs and the same other operands.
+    """
+    strides, padding, dilation, _ = attrs
+    shape: Any = x.shape
+    taps: Any = filters.shape
+    if None in shape or None in taps or 0 in shape or shape[-1] != taps[-2]:
+        return False
+    axes = sweep(shape[1:-1], taps[:-2], strides, dilation, padding)
+    return x.dtype == filters.dtype == np.float32 and winograd.pays(shape[0], axes, taps[-2], taps[-1], True)
+
+
+def _prepare_rule(filters: Any) -> Spec:
+    size, other, depth, width = of_rank("the filters", filters, 4).shape
+    if size is None or size != other or size not in winograd.SIZES or filters.dtype != np.float32:
+        raise ValueError(f"only square float32 filters with a side in {winograd.SIZES} can be prepared")
+    return Spec(filters.dtype, (winograd.POINTS + size * size, depth, width))
+
+
+def _prepare(xp: Any, filters: Array) -> Array:
+    """The filters' values at Winograd's points, and then their taps."""
+    size, _, depth, width = filters.shape
+    prepared = blocks.empty(xp, (winograd.POINTS + size * size, depth, width), filters.dtype)
+    winograd.transform_filters(xp, filters, prepared[: winograd.POINTS])
+    prepared[winograd.POINTS :] = filters.reshape(size * size, depth, width)
+    return prepared
+
+
+def _taps_shape(prepared: tuple[Any, ...]) -> tuple[Any, ...]:
+    size = None if prepared[0] is None else math.isqrt(prepared[0] - winograd.POINTS)
+    return (size, size, *prepared[1:])
+
+
+def _prepared_rule(x: Any, prepared: Any, *extras: Any, **attrs: Any) -> Spec:
+    filters = Spec(prepared.dtype, _taps_shape(of_rank("the prepared filters", prepared, 3).shape))
+    return _conv_rule(x, filters, *extras, **attrs)
+
+
+def _prepared_conv(
+    xp: Any,
+    x: Array,
+    prepared: Array,
+    *extras: Array,
+    activation: str | None,
+    out: Array = None,
+    **attrs: Any,
+) -> Array:
+    filters = prepared[winograd.POINTS :].reshape(_taps_shape(prepared.shape))
+    if layers.common_dtype(xp, x, filters, extras) is not None:
+        return _conv(xp, x, filters, *extras, activation=activation, out=out, **attrs)
+    axes = _sweep(x.shape[1:-1], filters.shape[:-2], attrs["strides"], attrs["dilation"], attrs["padding"])
+    return convolve(xp, x, filters, axes, extras, activation, out, prepared[: winograd.POINTS])
+
+
+PREPARE_FILTERS = Op("prepare_filters", _prepare_rule, _prepare)
+PREPARED_CONV = Op("prepared_conv", _prepared_rule, _prepared_conv, _ATTRS, takes_out=True)

@@ -1,0 +1,116 @@
+"""Picking the best few, one-hot encoding, and moving cells between space and depth."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from actorflow._ops.nn.checks import as_spec, integer_dtype, of_rank, real_dtype
+from actorflow._ops.spec import Array, Dim, DType, Parts, Spec
+from actorflow._ops.table import Op
+
+_PARTITIONED_FROM = 512  # elements, below which one sort is quicker than the passes that shorten it
+
+
+def _top_k_rule(x: Any, k: int, axis: int) -> Parts:
+    axis = normalize_axis_index(axis, as_spec(x).ndim)
+    if k < 0 or (x.shape[axis] is not None and k > x.shape[axis]):
+        raise ValueError(f"k must be from 0 to the length of the axis, {x.shape[axis]}, not {k}")
+    shape = (*x.shape[:axis], k, *x.shape[axis + 1 :])
+    return Parts((Spec(real_dtype(x), shape), Spec(np.dtype(np.int64), shape)))
+
+
+def _descending(xp: Any, x: Array) -> Array:
+    """The order along the last axis from the largest down, with ties in their own order."""
+    return x.shape[-1] - 1 - xp.argsort(x[..., ::-1], -1, kind="stable")[..., ::-1]
+
+
+def _top_indices(xp: Any, x: Array, k: int) -> Array:
+    length = x.shape[-1]
+    if k == 1:
+        return x.argmax(-1)[..., None]
+    if 0 < 2 * k < length and x.size >= _PARTITIONED_FROM:
+        best = xp.partition(x, length - k, -1)[..., length - k :]
+        if not xp.isnan(best).any():  # NaN sorts last, so any would be here
+            least = best[..., :1]
+            chosen = x >= least
+            if xp.count_nonzero(chosen) > best.size:
+                tied = x == least
+                chosen &= ~tied | (tied.cumsum(-1) <= (best == least).sum(-1, keepdims=True))
+            indices = (xp.flatnonzero(chosen) % length).reshape(best.shape)
+            return xp.take_along_axis(indices, _descending(xp, xp.take_along_axis(x, indices, -1)), -1)
+    return _descending(xp, x)[..., :k].copy()
+
+
+def _top_k(xp: Any, x: Array, k: int, axis: int) -> tuple[Array, Array]:
+    indices = _top_indices(xp, x.swapaxes(axis, -1), k).swapaxes(axis, -1)
+    return xp.take_along_axis(x, indices, axis), indices.astype(np.int64, copy=False)
+
+
+def _one_hot_rule(indices: Any, depth: int, axis: int, dtype: DType) -> Spec:
+    integer_dtype(indices)
+    shape = as_spec(indices).shape
+    if depth < 0:
+        raise ValueError(f"the depth cannot be negative, but is {depth}")
+    axis = normalize_axis_index(axis, len(shape) + 1)
+    return Spec(dtype, (*shape[:axis], depth, *shape[axis:]))
+
+
+def _one_hot(xp: Any, indices: Array, depth: int, axis: int, dtype: DType) -> Array:
+    indices = xp.asarray(indices)
+    flat = indices.reshape(-1)
+    rows = xp.flatnonzero((flat >= 0) & (flat < depth))
+    result = xp.zeros((flat.size, depth), dtype)
+    result[rows, flat[rows]] = 1
+    return xp.moveaxis(result.reshape(*indices.shape, depth), -1, axis)
+
+
+def _rescaled(x: Any, block: int, to_space: bool) -> Spec:
+    batch, height, width, channels = of_rank("the input", x, 4).shape
+    if block < 1:
+        raise ValueError(f"the block size must be positive, not {block}")
+
+    def scaled(what: str, size: Dim, factor: int, grows: bool) -> Dim:
+        if size is not None and not grows and size % factor:
+            raise ValueError(f"the {what}, {size}, is no multiple of {factor}")
+        return None if size is None else size * factor if grows else size // factor
+
+    height, width = scaled("height", height, block, to_space), scaled("width", width, block, to_space)
+    return Spec(x.dtype, (batch, height, width, scaled("depth", channels, block * block, not to_space)))
+
+
+def _exchange(spatial: Array, deep: Array, block: int, to_space: bool) -> None:
+    batch, height, width, _ = deep.shape
+    channels = spatial.shape[-1]
+    spatial = spatial.reshape(batch, height, block, width, block, channels).transpose(0, 1, 3, 2, 4, 5)
+    deep = deep.reshape(spatial.shape)
+    target, source = (spatial, deep) if to_space else (deep, spatial)
+    if channels == 1 and block <= 4:  # a copy for each place in a block has the longer inner loop
+        for row, column in np.ndindex(block, block):
+            target[:, :, :, row, column] = source[:, :, :, row, column]
+    else:
+        target[...] = source
+
+
+def _depth_to_space(xp: Any, x: Array, block: int, out: Array = None) -> Array:
+    out = xp.empty(_rescaled(Spec(x.dtype, x.shape), block, True).shape, x.dtype) if out is None else out
+    _exchange(out, x, block, True)
+    return out
+
+
+def _space_to_depth(xp: Any, x: Array, block: int, out: Array = None) -> Array:
+    out = xp.empty(_rescaled(Spec(x.dtype, x.shape), block, False).shape, x.dtype) if out is None else out
+    _exchange(x, out, block, False)
+    return out
+
+
+TOP_K = Op("top_k", _top_k_rule, _top_k, ("k", "axis"))
+ONE_HOT = Op("one_hot", _one_hot_rule, _one_hot, ("depth", "axis", "dtype"))
+DEPTH_TO_SPACE = Op(
+    "depth_to_space", lambda x, block: _rescaled(x, block, True), _depth_to_space, ("block",), takes_out=True
+)
+SPACE_TO_DEPTH = Op(
+    "space_to_depth", lambda x, block: _rescaled(x, block, False), _space_to_depth, ("block",), takes_out=True
+)
