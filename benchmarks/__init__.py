@@ -1,0 +1,1 @@
+"""actorflow beside its peers. Run `make bench`, or `make bench ARGS="chain await"` for some rows."""
