@@ -1,31 +1,94 @@
-"""Constants, the op types that pass a value on, and those that check one."""
+"""Constants and casts, the op types that pass a value on, and those that check one."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
+import actorflow as af
+from actorflow._array.tensor import Tensor
 from actorflow._proto.values import STRING
-from actorflow._tf.registry import Node, lowering
-
-if TYPE_CHECKING:
-    from actorflow._array.tensor import Tensor
+from actorflow._tf.lowerings import common
+from actorflow._tf.registry import Node, lowering, refuse
 
 _STRINGS_KEPT = 16
+
+refuse("PyFunc PyFuncStateless EagerPyFunc", "a GraphDef is data, and never runs code")
+refuse(
+    "ReadFile WriteFile MatchingFiles ImmutableConst Save SaveV2 SaveSlices Restore RestoreV2 RestoreSlice "
+    "MergeV2Checkpoints LoadAndRemapMatrix InitializeTableFromTextFile InitializeTableFromTextFileV2 PrintV2 "
+    "TFRecordReaderV2 TextLineReaderV2 WholeFileReaderV2 TFRecordDataset TextLineDataset "
+    "CreateSummaryFileWriter DebugIdentity DebugIdentityV2",
+    "a GraphDef is data, and never touches a file",
+)
 
 
 @lowering("Const", "-> output: dtype; value: tensor")
 def const(node: Node) -> Tensor:
     value = node["value"]
-    if node["dtype"] == STRING and value.dtype == object:
+    stored = STRING if value.dtype.kind == "O" else value.dtype
+    if str(stored) != str(node["dtype"]):
+        raise TypeError(f"its value is {stored}, but its dtype is {node['dtype']}")
+    if stored is STRING:
         return node.constant(np.frombuffer(b" ".join(value.flat[:_STRINGS_KEPT]), np.uint8))
-    if value.dtype != node["dtype"]:
-        raise TypeError(f"its value is {value.dtype}, but its dtype is {node['dtype']}")
     return node.constant(value)
 
 
-@lowering("Identity StopGradient Snapshot", "input: T -> output: T")
+@lowering("Identity StopGradient Snapshot GuaranteeConst DebugGradientIdentity", "input: T -> output: T")
 @lowering("IdentityN", "input: *T -> output: *T")
+@lowering("PreventGradient", "input: T -> output: T; message: string = ''")
+@lowering("DeepCopy", "x: T -> y: T")
 def identity(node: Node, x: Tensor) -> Tensor:
     return x
+
+
+@lowering("Cast", "x: SrcT -> y: DstT; Truncate: bool = False")
+def cast(node: Node, x: Tensor) -> Tensor:
+    dtype = node["DstT"]
+    if x.dtype.kind == "c" and dtype.kind != "c":
+        x = af.real(x)
+    if node["Truncate"] and x.dtype.kind in "fc" and dtype.kind in "fc":
+        x = _truncate(x, np.finfo(dtype).nmant)
+    return common.cast(x, dtype)
+
+
+def _truncate(x: Tensor, mantissa_bits: int) -> Tensor:
+    """`x` without the bits that a cast would otherwise round away."""
+    part = np.finfo(x.dtype)
+    if part.nmant <= mantissa_bits:
+        return x
+    kept = common.bitcast(x, f"i{part.dtype.itemsize}") & (-1 << (part.nmant - mantissa_bits))
+    return af.where(af.isnan(x), x, common.bitcast(kept, x.dtype))
+
+
+@lowering("Bitcast", "input: T -> output: type; T: number; type: number")
+def bitcast(node: Node, x: Tensor) -> Tensor:
+    return common.bitcast(x, node["type"])
+
+
+@lowering("EnsureShape", "input: T -> output: T; shape: shape")
+def ensure_shape(node: Node, x: Tensor) -> Tensor:
+    common.check_fits(x, node["shape"])
+    return x
+
+
+@lowering("CheckNumerics CheckNumericsV2", "tensor: T -> output: T; T: floating; message: string")
+def check_numerics(node: Node, x: Tensor) -> Tensor:
+    return common.require(x, af.isfinite(x), f"{node['message']}: {node.name!r} has NaN or Inf values")
+
+
+@lowering("Assert", "condition: bool, data: *T -> ; summarize: int = 3")
+def assert_(node: Node, condition: Tensor, data: list[Tensor]) -> tuple[()]:
+    if not node.scalar(condition, "the condition"):
+        raise ValueError(f"assertion failed: {_summary(node, data)}")
+    return ()
+
+
+def _summary(node: Node, data: list[Tensor]) -> str:
+    parts = []
+    for dtype, value in zip(node["T"], map(node.value, data), strict=True):
+        if isinstance(dtype, np.dtype):
+            shown = value.flat[: node["summarize"] if node["summarize"] >= 0 else None]
+            parts.append(" ".join(map(str, shown)) + "..." * (len(shown) < value.size))
+        else:
+            parts.append(repr(value.tobytes().decode(errors="replace"))[1:-1])
+    return " ".join(f"[{part}]" for part in parts)

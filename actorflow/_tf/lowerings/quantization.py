@@ -1,0 +1,77 @@
+"""Quantized weights, which are held as plain integers, and the rounding that imitates them in training."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+import actorflow as af
+from actorflow._array.tensor import Tensor
+from actorflow._tf.lowerings import common
+from actorflow._tf.registry import Node, lowering
+
+_LEVELS = "num_bits: int = 8; narrow_range: bool = False"
+
+
+def _round_half_away(x: Tensor) -> Tensor:
+    return af.copysign(af.floor(af.abs(x) + 0.5), x)
+
+
+@lowering(
+    "Dequantize",
+    "input: T, min_range: float32, max_range: float32 -> output: dtype; T: int8|uint8|int16|uint16|int32;"
+    "mode: 'MIN_COMBINED'|'MIN_FIRST'|'SCALED' = 'MIN_COMBINED'; narrow_range: bool = False; axis: int = -1;"
+    "dtype: float32 = float32",
+)
+def dequantize(node: Node, x: Tensor, low: Tensor, high: Tensor) -> Tensor:
+    axis, levels = node["axis"], np.iinfo(x.dtype)
+    if not -1 <= axis < x.ndim:
+        raise ValueError(f"the shape {x.shape} has no axis {axis}")
+    shape = () if axis == -1 else (x.shape[axis], *[1] * (x.ndim - axis - 1))
+    low, high, values = common.reshape(low, shape), common.reshape(high, shape), common.cast(x, np.float32)
+    if node["mode"] == "SCALED":
+        step = high / levels.max
+        return values * (af.maximum(low / (levels.min + node["narrow_range"]), step) if levels.min else step)
+    step = (high - low) / (levels.max - levels.min)
+    if node["mode"] == "MIN_FIRST":  # so that zero is one of the levels
+        low = af.where(step == 0, low, _round_half_away(low / step) * step)
+    return (values - levels.min) * step + low
+
+
+def _fake_quantize(node: Node, x: Tensor, low: Tensor, high: Tensor) -> Tensor:
+    if not 2 <= node["num_bits"] <= 16:
+        raise ValueError(f"num_bits must be from 2 to 16, not {node['num_bits']}")
+    first, last = int(node["narrow_range"]), 2 ** node["num_bits"] - 1
+    step = (high - low) / (last - first)
+    # The range moves a little, so that zero is one of the levels.
+    zero = _round_half_away(af.clip(first - low / step, first, last))
+    bottom, top = (first - zero) * step, (last - zero) * step
+    per_unit = (last - first) / (high - low)
+    levels = af.floor(af.clip(x, bottom, top) * per_unit + 0.5)
+    return af.where((low == 0) & (high == 0), 0, levels * step)
+
+
+@lowering(
+    "FakeQuantWithMinMaxArgs",
+    f"inputs: float32 -> outputs: float32; min: float = -6; max: float = 6; {_LEVELS}",
+)
+def fake_quant_with_attrs(node: Node, x: Tensor) -> Tensor:
+    if not node["min"] < node["max"]:
+        raise ValueError(f"min must be below max, not {node['min']} and {node['max']}")
+    return _fake_quantize(
+        node, x, node.constant(node["min"], np.float32), node.constant(node["max"], np.float32)
+    )
+
+
+@lowering(
+    "FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel",
+    f"inputs: float32, min: float32, max: float32 -> outputs: float32; {_LEVELS}",
+)
+def fake_quant_with_inputs(node: Node, x: Tensor, low: Tensor, high: Tensor) -> Tensor:
+    if not node.type.endswith("PerChannel"):
+        return _fake_quantize(node, x, common.as_scalar("min", low), common.as_scalar("max", high))
+    common.check_rank("the input", x, 1, math.inf)
+    common.check_shape("min", low, x.shape[-1:])
+    common.check_shape("max", high, x.shape[-1:])
+    return _fake_quantize(node, x, low, high)
