@@ -15,6 +15,9 @@ _HONOURED = frozenset(
         "allow_soft_placement",
         "device_count",
         "device_filters",
+        "gpu_options.allow_growth",  # memory is only ever taken as it is needed
+        "gpu_options.per_process_gpu_memory_fraction",
+        "gpu_options.visible_device_list",
         "graph_options.place_pruned_graph",  # only the nodes that a run needs are ever placed
         "inter_op_parallelism_threads",
         "intra_op_parallelism_threads",
@@ -47,6 +50,9 @@ class Config:
     allow_soft_placement: bool = False
     log_device_placement: bool = False
     timeout: float | None = None
+    visible_gpus: tuple[int, ...] | None = None
+    """Which of the visible cards become gpu:0, gpu:1 and so on. None is all of them."""
+    gpu_memory_fraction: float | None = None
 
 
 def read_config(message: Any) -> Config:
@@ -70,7 +76,30 @@ def read_config(message: Any) -> Config:
         allow_soft_placement=message.allow_soft_placement,
         log_device_placement=message.log_device_placement,
         timeout=message.operation_timeout_in_ms / 1000 if message.operation_timeout_in_ms > 0 else None,
+        visible_gpus=_visible_gpus(message.gpu_options.visible_device_list),
+        gpu_memory_fraction=_fraction(message.gpu_options.per_process_gpu_memory_fraction),
     )
+
+
+def _visible_gpus(listed: str) -> tuple[int, ...] | None:
+    if not listed:
+        return None
+    entries = [entry.strip() for entry in listed.split(",")]
+    indices = tuple(int(entry) for entry in entries if entry.isdecimal() and len(entry) < 10)
+    if len(set(indices)) != len(entries):
+        raise InvalidArgumentError(
+            f"ConfigProto: visible_device_list is different numbers, like '1,0', not {listed[:200]!r}"
+        )
+    return indices
+
+
+def _fraction(fraction: float) -> float | None:
+    name = "ConfigProto: per_process_gpu_memory_fraction"
+    if fraction > 1:
+        raise UnimplementedError(f"{name} is {fraction}, and unified memory (above 1) is not supported")
+    if not fraction >= 0:
+        raise InvalidArgumentError(f"{name} must be between 0 and 1, not {fraction}")
+    return fraction or None
 
 
 def _unsupported(message: Any, prefix: str = "") -> Iterator[str]:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from actorflow._eager import gpus
 from actorflow._eager.config import read_config
 from actorflow._eager.naming import DeviceName
 from actorflow._eager.options import BaseOptions, DevicePlacementPolicy
@@ -68,9 +69,10 @@ class Context:
             )
             if (lane := next(found, None)) is None:
                 known = ", ".join(lane.name for lane in self._names)
+                remedy = gpus.obstacle() if wanted.type == "GPU" else None
                 raise InvalidArgumentError(
                     f"this session has no device {name!r}, only {known}; "
-                    "list the ones that you want in EagerSession(devices=[...])"
+                    + (remedy or "list the ones that you want in EagerSession(devices=[...])")
                 )
             self._lanes_by_name[name] = lane
         return lane

@@ -32,6 +32,7 @@ class DeviceSetup(NamedTuple):
     threads: int
     environment: Mapping[str, str]
     memory_limit: int | None
+    soft_placement: bool = False
 
 
 class Kind:
@@ -160,13 +161,13 @@ class Lane(Scheduler):
         with self.lock:
             if self.link is None:
                 self.supervisor.check_open()
-                name, backend, threads, environment, memory_limit = self.setup
+                name, backend, threads, environment, memory_limit, soft = self.setup
                 try:
                     link = Link(environment)
                 except (OSError, MemoryError) as error:
                     raise UnavailableError(f"cannot start the actor for {name}: {error}") from error
                 loss = self.loss and tuple(self.loss)
-                settings = Settings(name, backend, threads, memory_limit, self.lost_through, loss)
+                settings = Settings(name, backend, threads, memory_limit, self.lost_through, loss, soft)
                 steps = [(protocol.DEFINE, route.code, route.definition) for route in self._routes.values()]
                 link.channel.send(([(protocol.START, *settings), *steps], []))
                 self.link, self.reports = link, 0

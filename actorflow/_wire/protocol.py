@@ -71,6 +71,8 @@ class Settings(NamedTuple):
     """Ids up to this one belonged to an earlier actor of the same device."""
     loss: Any
     """The failure that stands for those ids."""
+    soft_placement: bool = False
+    """Whether what the device lacks is computed on its host."""
 
 
 class Definition(NamedTuple):

@@ -27,6 +27,7 @@ from actorflow._wire.protocol import Message, Pool, Settings
 from actorflow_workers import backends, console
 from actorflow_workers.computation import Job
 from actorflow_workers.executor import Executor
+from actorflow_workers.lag import Lag
 from actorflow_workers.peers import LocalPeer
 from actorflow_workers.pools import Interrupted, Pools
 from actorflow_workers.transfers import Transfers
@@ -42,7 +43,10 @@ class Actor:
     def __init__(self, client: Channel, descriptors: socket.socket, arena: Arena, settings: Settings) -> None:
         self._client, self._descriptors = client, descriptors
         self._heap = Heap(arena, upper=True)
-        self._backend = backends.load(settings.backend, self._heap)
+        self._backend = backends.load(settings, self._heap)
+        stream = self._backend.stream
+        self._lag = None if stream is None else Lag(settings.device, stream, client.send)
+        self._report = client.send if self._lag is None else self._lag.send
         self._transfers = Transfers(settings, self._heap, self._backend)
         self._ledger = self._transfers.ledger
         self._executor = Executor(settings.device, self._ledger, self._transfers, self._backend, self)
@@ -89,11 +93,16 @@ class Actor:
                 hot = self._wait(spin=hot)
         self._ledger.store.values.clear()  # resources get to close their files
         self._post()
+        if self._lag:
+            self._lag.drain()
 
     def _wait(self, *, spin: bool) -> bool:
         """Wait for a message. Returns whether it came soon enough that spinning pays."""
         began = time.monotonic()
         poll = self._poller.poll
+        if self._lag and self._lag.reports:
+            self._lag.wait(poll)
+            return True
         while spin and time.monotonic() - began < SPIN_SECONDS:
             if poll(0):
                 return True
@@ -110,6 +119,7 @@ class Actor:
     def _trim(self) -> None:
         if self._read_at < self._trimmed_at and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
             libc.malloc_trim(0)
+        self._backend.trim()
         self._heap.trim()
         self._trimmed_at = time.monotonic()
 
@@ -151,7 +161,7 @@ class Actor:
         report = (ledger.done, len(ledger.store.values), ledger.store.nbytes, ledger.held_bytes)
         if replies or report != self._reported:
             count = len(replies)  # finalizers and other threads may add more
-            self._client.send((*report, replies[:count]))
+            self._report((*report, replies[:count]))
             del replies[:count]
             self._reported = report
         elif self._client.unsent:
@@ -266,6 +276,8 @@ class Actor:
             try:
                 self._read()
                 self._post()
+                if self._lag:
+                    self._lag.release()
                 poller = self._watch(select.poll())
                 unwanted = self._interruptible and not self._executor.running
                 if unwanted and time.monotonic() - self._interrupted_at > _REINTERRUPT_SECONDS:

@@ -13,7 +13,7 @@ from typing import Any, TypeAlias, cast
 
 import numpy as np
 
-from actorflow._ops.blockwise import Stage, run_chain
+from actorflow._ops.blockwise import Stage
 from actorflow._ops.spec import Spec
 from actorflow._wire.protocol import EITHER, Message
 from actorflow_workers.backends import Backend
@@ -100,7 +100,7 @@ def chain(tasks: list[Task], freed: set[int], ledger: Ledger, backend: Backend) 
     shape = cast(tuple[int, ...], result.shape)
 
     def job() -> dict[int, Any]:
-        results = run_chain(stages, inputs, shape, kept, backend.empty, dead)
+        results = backend.run_chain(stages, inputs, shape, kept, dead)
         return {keys[number - first]: result for number, result in results.items()}
 
     return job

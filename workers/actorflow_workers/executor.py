@@ -77,7 +77,7 @@ class Executor:
     def define(self, code: int, pickled: bytes) -> None:
         definition: Definition = pickle.loads(pickled)
         sys.path += [entry for entry in definition.import_path if entry not in sys.path]
-        self._steps[code] = OpStep(definition, self._backend.xp, self._values)
+        self._steps[code] = OpStep(definition, self._backend, self._values)
 
     def run(self) -> None:
         """Work until there is nothing to do, or it is time to look at the mailbox."""
@@ -178,7 +178,7 @@ class Executor:
             step = step.resolve(instruction)
         tasks, freed = [Task(step, instruction)], list[int]()
         in_turn = key not in ledger.parked  # otherwise the queue does not show what comes after it
-        if step.fuses and self._backend.fuses:
+        if step.fuses:
             ledger.store.require(step.nbytes)
             reached = self._extend_chain(tasks, freed) if in_turn else 0
             job = computation.chain(tasks, set(freed), ledger, self._backend)
@@ -330,6 +330,7 @@ class Executor:
                 ledger.resume(member)
 
     def _trace(self, ticket: int, on: bool) -> None:
+        self._backend.finish_spans()
         self._ledger.replies.append((protocol.ANSWER, ticket, self._spans or []))
         self._spans = [] if on else None
         _tracing.recording.set(self._spans)
@@ -339,10 +340,7 @@ class Executor:
         detail = str(tasks[-1].step.definition.result)  # type: ignore[attr-defined]
 
         def traced() -> dict[int, Any]:
-            began = time.time_ns()
-            try:
+            with self._backend.span(name, detail):
                 return job()
-            finally:
-                _tracing.record(name, detail, began)
 
         return traced

@@ -12,6 +12,7 @@ from actorflow._ops.engine import READ
 from actorflow._ops.spec import AnySpec, Array, Parts, Spec, Unranked, spec_of
 from actorflow._ops.table import PART
 from actorflow._wire.protocol import Definition, Message, Pool
+from actorflow_workers.backends import Backend
 from actorflow_workers.store import SMALL_BYTES
 
 _LARGE_BYTES = 512 * 1024  # below this, a copy on fetching costs less than a shared buffer for each result
@@ -44,14 +45,14 @@ class Task(NamedTuple):
 
 class OpStep(Step):
     def __init__(
-        self, definition: Definition, xp: Any, values: dict[int, Any], is_resolved: bool = False
+        self, definition: Definition, backend: Backend, values: dict[int, Any], is_resolved: bool = False
     ) -> None:
         op, attrs, operands, result, pool, _ = definition
         positions = [position for position, spec in enumerate(operands, 2) if spec is not None]
         super().__init__(attrs[0] if op.foreign and op.attrs[:1] == ("name",) else op.name, positions)
         self.definition, self.op, self.pool = definition, op, pool
-        self.kernel = op.bind(xp, attrs)
-        self._xp, self._values = xp, values
+        self.kernel = op.bind(backend.xp, attrs)
+        self._backend, self._values = backend, values
         self._resolved: dict[tuple[Any, ...], OpStep] = {}
 
         sizes = [_nbytes(spec) for spec in operands if spec is not None]
@@ -83,7 +84,10 @@ class OpStep(Step):
 
     def explain(self, error: BaseException, instruction: Message) -> BaseException:
         """A kernel's error as users should see it: their own as it is, and NumPy's as ours."""
-        if not isinstance(error, Exception) or (self.op.foreign and not isinstance(error, MemoryError)):
+        if not isinstance(error, Exception):
+            return error
+        error = self._backend.translate(error)
+        if self.op.foreign and not isinstance(error, MemoryError):
             return error
         specs = [
             spec or written for spec, written in zip(self.definition.operands, instruction[2:], strict=True)
@@ -105,7 +109,7 @@ class OpStep(Step):
             if len(self._resolved) > 64:
                 self._resolved.clear()
             definition = self.definition._replace(operands=operands, result=result)
-            self._resolved[operands] = OpStep(definition, self._xp, self._values, is_resolved=True)
+            self._resolved[operands] = OpStep(definition, self._backend, self._values, is_resolved=True)
         return self._resolved[operands]
 
 

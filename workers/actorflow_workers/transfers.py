@@ -107,7 +107,7 @@ class Transfers:
         try:
             if failure is None and (value := read()) is None:
                 return
-        except MemoryError as error:
+        except (MemoryError, NotImplementedError) as error:  # no room on this device, or no such dtype
             failure = failures.capture(as_ours(error, "receive"), self._device, "receive")
         if key in ledger.parked:
             self._settle(key, value, failure)

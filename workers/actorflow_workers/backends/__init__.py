@@ -3,17 +3,35 @@
 from __future__ import annotations
 
 import importlib
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
+from actorflow._ops.blockwise import Stage
 from actorflow._ops.spec import Array, DType
 from actorflow._wire.arena import Heap
+from actorflow._wire.protocol import Settings
+
+
+class DeviceLost(Exception):
+    """The device can do no more work for this process."""
+
+
+class Stream(Protocol):
+    """The queue of a device whose kernels return before their work is done."""
+
+    def mark(self) -> Any:
+        """The present end of the queue. Raises `DeviceLost`."""
+
+    def has_passed(self, mark: Any) -> bool:
+        """Whether the work before `mark` is done. It never waits, and raises `DeviceLost`."""
 
 
 class Backend(Protocol):
     xp: Any
     """The array namespace that kernels are given."""
-    fuses: bool
-    """Whether chains of elementwise ops gain from running block by block."""
+    stream: Stream | None
+    """None if a kernel's work is done when it returns."""
 
     def empty(self, dtype: DType, shape: tuple[int, ...]) -> Array:
         """A buffer for a large result."""
@@ -24,7 +42,29 @@ class Backend(Protocol):
     def to_host(self, value: Array) -> Array:
         """A device value as a NumPy array, which may share its memory."""
 
+    def run_chain(
+        self,
+        stages: Sequence[Stage],
+        inputs: Sequence[Any],
+        shape: tuple[int, ...],
+        kept: Sequence[int],
+        dead: Sequence[int],
+    ) -> dict[int, Array]:
+        """Run elementwise ops as one, with the contract of `blockwise.run_chain`."""
 
-def load(module: str, heap: Heap) -> Backend:
-    backend: Backend = importlib.import_module(module).Backend(heap)
+    def translate(self, error: Exception) -> Exception:
+        """`error`, or a `MemoryError` if that is what it amounts to."""
+
+    def span(self, name: str, detail: str) -> AbstractContextManager[None]:
+        """Records the work of a block in the trace, as the device times it."""
+
+    def finish_spans(self) -> None:
+        """Complete the trace, before it is read."""
+
+    def trim(self) -> None:
+        """Return memory that has gone unused. Called when the actor is idle."""
+
+
+def load(settings: Settings, heap: Heap) -> Backend:
+    backend: Backend = importlib.import_module(settings.backend).Backend(settings, heap)
     return backend

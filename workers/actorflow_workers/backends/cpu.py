@@ -2,18 +2,26 @@
 
 from __future__ import annotations
 
+import contextlib
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any
+
 import numpy as np
 
+from actorflow import _tracing
+from actorflow._ops.blockwise import Stage, run_chain
 from actorflow._ops.spec import Array, DType
 from actorflow._wire.arena import Heap
 from actorflow._wire.parcels import INLINE_BYTES
+from actorflow._wire.protocol import Settings
 
 
 class Backend:
     xp = np
-    fuses = True
+    stream = None
 
-    def __init__(self, heap: Heap) -> None:
+    def __init__(self, settings: Settings, heap: Heap) -> None:
         self._heap = heap
 
     def empty(self, dtype: DType, shape: tuple[int, ...]) -> Array:
@@ -30,3 +38,30 @@ class Backend:
 
     def to_host(self, value: Array) -> Array:
         return value
+
+    def run_chain(
+        self,
+        stages: Sequence[Stage],
+        inputs: Sequence[Any],
+        shape: tuple[int, ...],
+        kept: Sequence[int],
+        dead: Sequence[int],
+    ) -> dict[int, Array]:
+        return run_chain(stages, inputs, shape, kept, self.empty, dead)
+
+    def translate(self, error: Exception) -> Exception:
+        return error
+
+    @contextlib.contextmanager
+    def span(self, name: str, detail: str) -> Iterator[None]:
+        began = time.time_ns()
+        try:
+            yield
+        finally:
+            _tracing.record(name, detail, began)
+
+    def finish_spans(self) -> None:
+        """Each is complete when its block ends."""
+
+    def trim(self) -> None:
+        """The actor trims the heap, which is all the memory that this holds."""
