@@ -86,9 +86,8 @@ def _digamma(xp: Any, x: Array) -> Array:
     series = _horner([0, *(b / (2 * k) for k, b in enumerate(_BERNOULLI, 1))], 1 / (z * z))
     result = xp.log(z) - 0.5 / z - series - sum(1 / (reflected + k) for k in range(_SHIFT))
     offset = x - xp.rint(x)
-    return xp.where(
-        x <= 0, xp.where(offset == 0, math.nan, result - math.pi / xp.tan(math.pi * offset)), result
-    )
+    negative = xp.where(offset == 0, math.nan, result - math.pi / xp.tan(math.pi * offset))
+    return xp.where(x == 0, -math.inf, xp.where(x < 0, negative, result))
 
 
 def _zeta_of_positive(x: Array, q: Array) -> Array:
@@ -156,7 +155,7 @@ def _incomplete_gamma(xp: Any, a: Array, x: Array, upper: bool) -> Array:
     result = xp.where(by_series == upper, 1 - part, part)
     score = (xp.cbrt(x / a) - 1 + 1 / (9 * a)) * xp.sqrt(4.5 * a)
     result = xp.where(huge, _erfc(xp, score if upper else -score) / 2, result)
-    return xp.where(valid, result, math.nan)
+    return xp.where(valid, result, math.nan if upper else xp.where(x == 0, 0, math.nan))
 
 
 def _betainc(xp: Any, a: Array, b: Array, x: Array) -> Array:
@@ -207,7 +206,7 @@ def _kernel(
 
 
 def _declare(name: str, function: Callable[..., Array], least: str = "float64") -> Op:
-    """The op for `function(xp, *arrays)`, which gets arrays of one shape and at least the precision `least`."""
+    """The op for `function(xp, *arrays)`, whose arrays have one shape and at least the dtype `least`."""
     return Op(name, _rule, functools.partial(_kernel, function, least), takes_out=True, elementwise=True)
 
 

@@ -141,9 +141,7 @@ def tensor_from_proto(proto: TensorProto) -> NDArray[Any]:
         raise UnimplementedError(f"constants of {dtype} are not supported")
     elif content:
         if len(content) != size * dtype.itemsize:
-            raise InvalidArgumentError(
-                f"a constant of {dtype}{list(shape)} needs {size * dtype.itemsize} bytes, but has {len(content)}"
-            )
+            raise InvalidArgumentError(f"{len(content)} bytes are not a constant of {dtype}{list(shape)}")
         listed = np.frombuffer(content, dtype.newbyteorder("<")).astype(dtype, copy=False)
     else:
         listed = _listed_elements(proto, dtype)

@@ -91,14 +91,14 @@ class Attr(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Signature:
-    """Where a method takes `attrs`, they are Python values with the defaults in: see `read` and `complete`."""
+    """Where a method takes `attrs`, they are Python values, as `read` and `complete` give them."""
 
     inputs: tuple[Arg, ...]
     outputs: tuple[Arg, ...]
     attrs: Mapping[str, Attr]
 
     def read(self, node_def: NodeDef) -> Mapping[str, Any]:
-        """A node's attrs, each decoded when it is first looked up. Those that it omits have their defaults."""
+        """A node's attrs, each decoded when first looked up. Those that it omits have their defaults."""
         return _NodeAttrs(self, node_def)
 
     def complete(self, attrs: Mapping[str, Any]) -> dict[str, Any]:
@@ -160,7 +160,7 @@ def _same(value: Any, other: Any) -> bool:
 def check_dtype(arg: Arg, given: Any, expected: Any) -> None:
     if given is not expected and not _same(given, expected):
         raise InvalidTypeError(
-            f"input {arg.name} is {given}, but must be {expected}; TensorFlow's op types do not promote, so cast it"
+            f"input {arg.name} is {given}, but must be {expected}; op types do not promote, so cast it"
         )
 
 

@@ -5,7 +5,6 @@ numbers, and tuples of them, become int32 and float32 as in TensorFlow. Attrs li
 """
 
 import functools
-import keyword
 import warnings
 
 import numpy as np
@@ -14,6 +13,7 @@ import pytest
 from actorflow._array.host import Host
 from actorflow._proto.values import attr_from_proto, attr_to_proto, dtype_to_proto
 from actorflow._tf import registry
+from actorflow._tf.signature import FAMILIES
 from actorflow.errors import InvalidArgumentError
 
 _LITERAL_DTYPES = {"i": np.int32, "f": np.float32, "c": np.complex64}
@@ -84,10 +84,11 @@ def run_tensorflow(op_type, /, *inputs, **attrs):
         name: tf.as_dtype(dtype_to_proto(value)) if signature.attrs[name].kind == "type" else value
         for name, value in attrs.items()
     }
-    for arg, value in zip(signature.inputs, _arguments(op_type, inputs), strict=True):
-        name = f"{arg.name}_" if keyword.iskeyword(arg.name) else arg.name
-        named[name] = [*map(tf.constant, value)] if arg.is_list else tf.constant(value)
-    outputs = tf.nest.flatten(getattr(tf.raw_ops, op_type)(**named))
+    if "squeeze_dims" in named:
+        named["axis"] = named.pop("squeeze_dims")
+    tensors = tf.nest.map_structure(tf.constant, _arguments(op_type, inputs))
+    # The wrapper takes only keywords, and Python's names for the inputs are not the signature's.
+    outputs = tf.nest.flatten(getattr(tf.raw_ops, op_type).__wrapped__(*tensors, **named))
     return [np.asarray(output.numpy()) for output in outputs if output is not None]
 
 
@@ -130,3 +131,9 @@ def compare(op_type, /, *inputs, tolerance=None, **attrs):
     for got, wanted in zip(outputs, expected, strict=True):
         assert_same(got, wanted, tolerance, label)
     return True
+
+
+def dtypes_of(op_type, attr="T"):
+    """The dtypes that an op type's signature allows."""
+    choices = registry.require(op_type).signature.attrs[attr].choices
+    return choices or [np.dtype(name) for name in ("bool", *FAMILIES["number"])]

@@ -1,7 +1,7 @@
 """The table of export rules, and what they write their nodes with.
 
 A rule is a function `(out, *operands, **attrs)` for one op of the op table. An operand is a `Value`, a Python
-scalar or a `Literal`. It adds nodes with `out.op` and returns the `Value` of the result, or a sequence of them
+scalar or a `Literal`. It adds nodes with `out.op` and returns the result's `Value`, or a sequence of them
 for an op with several. That is then cast to the result's dtype, so a rule may compute in a wider one.
 """
 
@@ -132,10 +132,8 @@ class Builder:
             return self.constant(operand, dtype)
         if operand.dtype == dtype:
             return operand
-        if dtype.kind == "b":  # TensorFlow would look at the real part alone
-            made = self.op("NotEqual", operand, 0)
-        else:
-            made = self.op("Cast", operand, DstT=dtype)
+        # For a bool, TensorFlow's Cast would look at the real part alone.
+        made = self.op("NotEqual", operand, 0) if dtype.kind == "b" else self.op("Cast", operand, DstT=dtype)
         return Value(made.name, operand.spec._replace(dtype=dtype))  # type: ignore[arg-type]
 
     def promote(self, *operands: Any) -> list[Value]:

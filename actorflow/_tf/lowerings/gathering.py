@@ -77,7 +77,7 @@ def gather_nd(node: Node, x: Tensor, indices: Tensor) -> Tensor:
 
 
 def scatter_nd(x: Tensor, indices: Tensor, updates: Tensor, mode: str, *, strict: bool = True) -> Tensor:
-    if indices.ndim == 1 and updates.shape == (len(indices), *x.shape[1:]):
+    if indices.ndim == 1:  # a list of rows, for which TensorFlow takes only a vector or a single row
         indices = indices[:, None]
     rows, positions = _rows(x, indices, strict)
     return common.reshape(common.scatter(rows, positions, updates, mode), x.shape)

@@ -34,8 +34,8 @@ def _narrowed(node: Node, *results: Tensor) -> list[Tensor]:
 
 @lowering(
     "MatMul",
-    "a: T, b: T -> product: T; T: inexact|unsigned|index; transpose_a: bool = False; transpose_b: bool = False;"
-    "grad_a: bool = False; grad_b: bool = False",
+    "a: T, b: T -> product: T; T: inexact|unsigned|index; transpose_a: bool = False;"
+    "transpose_b: bool = False; grad_a: bool = False; grad_b: bool = False",
 )
 def matmul(node: Node, a: Tensor, b: Tensor) -> list[Tensor]:
     common.check_rank("a", a, 2)
@@ -48,8 +48,8 @@ def matmul(node: Node, a: Tensor, b: Tensor) -> list[Tensor]:
 @lowering("BatchMatMulV2", f"x: T, y: T -> output: T; T: inexact|unsigned|index|int16; {_BATCHED}")
 @lowering(
     "BatchMatMulV3",
-    "x: Ta, y: Tb -> output: Tout; Ta: inexact|signed|uint8; Tb: inexact|signed|uint8; Tout: inexact|index|int16;"
-    + _BATCHED,
+    "x: Ta, y: Tb -> output: Tout; Ta: inexact|signed|uint8; Tb: inexact|signed|uint8;"
+    f"Tout: inexact|index|int16; {_BATCHED}",
 )
 def batch_matmul(node: Node, x: Tensor, y: Tensor) -> Tensor:
     if node.type == "BatchMatMul" and x.shape[:-2] != y.shape[:-2]:

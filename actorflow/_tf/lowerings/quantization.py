@@ -47,9 +47,12 @@ def _fake_quantize(node: Node, x: Tensor, low: Tensor, high: Tensor) -> Tensor:
     # The range moves a little, so that zero is one of the levels.
     zero = _round_half_away(af.clip(first - low / step, first, last))
     bottom, top = (first - zero) * step, (last - zero) * step
-    per_unit = (last - first) / (high - low)
-    levels = af.floor(af.clip(x, bottom, top) * per_unit + 0.5)
-    return af.where((low == 0) & (high == 0), 0, levels * step)
+    clipped = af.clip(x, bottom, top)
+    if node.type.endswith("Vars"):  # TensorFlow's kernels differ in how they settle exact ties
+        rounded = af.floor((clipped - bottom) / step + 0.5) * step + bottom
+    else:
+        rounded = af.floor(clipped * ((last - first) / (high - low)) + 0.5) * step
+    return af.where((low == 0) & (high == 0), 0, rounded)
 
 
 @lowering(

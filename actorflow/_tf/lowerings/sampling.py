@@ -56,8 +56,8 @@ def gamma(node: Node, shape: Tensor, alpha: Tensor) -> Tensor:
 
 @lowering(
     "RandomPoissonV2",
-    "shape: S, rate: R -> output: dtype; S: index; R: floating|index = float64; dtype: floating|index = int64;"
-    + _SEEDS,
+    "shape: S, rate: R -> output: dtype; S: index; R: floating|index = float64;"
+    f"dtype: floating|index = int64; {_SEEDS}",
     stateful=True,
 )
 def poisson(node: Node, shape: Tensor, rate: Tensor) -> Tensor:

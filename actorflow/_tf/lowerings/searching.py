@@ -18,8 +18,6 @@ _UNIQUE = "-> y: T, idx: out_idx"
 
 @lowering("Where", "input: T -> index: int64; T: number|bool = bool")
 def where(node: Node, x: Tensor) -> Tensor:
-    if not x.ndim:
-        return af.nonzero(x[None])[0][:, None][:, :0]
     return af.stack(af.nonzero(x), axis=1)
 
 

@@ -45,9 +45,7 @@ def reshape(node: Node, x: Tensor, shape: Tensor) -> Tensor:
     sizes = list(node.ints(shape, "the shape"))
     if sizes.count(-1) == 1 and 0 in sizes:
         # NumPy finds this ambiguous. TensorFlow leaves the zeros out on both sides.
-        missing, rest = divmod(math.prod(filter(None, x.shape)), -math.prod(filter(None, sizes)))
-        if not rest:
-            sizes[sizes.index(-1)] = missing
+        sizes[sizes.index(-1)] = math.prod(filter(None, x.shape)) // -math.prod(filter(None, sizes))
     return common.reshape(x, sizes)
 
 
@@ -139,7 +137,8 @@ def range_length(start: Any, limit: Any, delta: Any) -> int:
 
 @lowering(
     "Range",
-    "start: Tidx, limit: Tidx, delta: Tidx -> output: Tidx; Tidx: signed|floating|uint16|uint32|uint64 = int32",
+    "start: Tidx, limit: Tidx, delta: Tidx -> output: Tidx;"
+    "Tidx: signed|floating|uint16|uint32|uint64 = int32",
 )
 def range_(node: Node, *inputs: Tensor) -> Tensor:
     dtype = node["Tidx"]

@@ -84,8 +84,6 @@ def unpack(node: Node, x: Tensor) -> tuple[Tensor, ...]:
 
 @lowering("ConcatV2", "values: N*T, axis: Tidx -> output: T; Tidx: index = int32")
 def concat(node: Node, values: list[Tensor], axis: Tensor) -> Tensor:
-    if values and not any(x.ndim for x in values) and node.scalar(axis, "the axis") == 0:
-        return af.stack(values)  # old graphs join scalars
     return af.concat(values, node.scalar(axis, "the axis"))
 
 
@@ -161,8 +159,6 @@ def mirror_pad(node: Node, x: Tensor, paddings: Tensor) -> Tensor:
 
 @lowering("ReverseV2", "tensor: T, axis: Tidx -> output: T; Tidx: index = int32; T: number|bool")
 def reverse(node: Node, x: Tensor, axis: Tensor) -> Tensor:
-    if not x.size or not x.ndim:
-        return x
     common.check_rank("axis", axis, 1)
     return af.flip(x, normalize_axis_tuple(node.ints(axis), x.ndim))
 
