@@ -13,6 +13,7 @@ from actorflow._array.dtypes import astype, float64
 from actorflow._invalid import InvalidTypeError
 from actorflow._ops import creation as ops
 from actorflow._ops.elementwise import COPY
+from actorflow._ops.manipulation import STACK
 from actorflow.errors import InvalidArgumentError
 
 if TYPE_CHECKING:
@@ -39,6 +40,9 @@ __all__ = [
     "zeros_like",
 ]
 
+DLPACK_CPU = 1
+_REALS = (int, float)
+
 
 def asarray(
     obj: Any, /, dtype: DTypeLike | None = None, *, device: DeviceLike = None, copy: bool | None = None
@@ -50,6 +54,8 @@ def asarray(
     if not isinstance(obj, Operand):
         if copy is False:
             raise InvalidArgumentError("asarray: host data must be copied to a device, but copy=False")
+        if isinstance(obj, list | tuple) and any(issubclass(kind, Operand) for kind in set(map(type, obj))):
+            return asarray(_make(STACK, tuple(obj), (0,), device), dtype)  # on the device, without waiting
         return place_of(device)._take(obj, None if dtype is None else as_dtype(dtype))
     tensor: Any = obj
     if dtype is None:
@@ -78,9 +84,6 @@ def from_dlpack(x: Any, /, *, device: DeviceLike = None, copy: bool | None = Non
         raise BufferError("from_dlpack: a tensor cannot share memory with this process, but copy=False")
     on_host = x.__dlpack_device__()[0] == DLPACK_CPU
     return asarray(np.from_dlpack(x) if on_host else np.from_dlpack(x, device="cpu"), device=device)
-
-
-DLPACK_CPU = 1
 
 
 def _make(op: Op, operands: tuple[Any, ...], attrs: Attrs, device: DeviceLike) -> Tensor:
@@ -181,9 +184,6 @@ def arange(
         raise InvalidArgumentError(f"arange: steps of {step} do not lead from {start} to {stop}") from None
     attrs = length if length > 0 else 0, None if dtype is None else as_dtype(dtype)
     return place_of(device)._create(ops.ARANGE, (start, stop, step), attrs)
-
-
-_REALS = (int, float)
 
 
 def _real(value: Any) -> float:

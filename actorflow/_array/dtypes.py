@@ -67,11 +67,17 @@ def astype(
     if not isinstance(x, Operand):
         raise InvalidTypeError(f"astype takes a tensor, not a {type(x).__name__}; use asarray(x, dtype)")
     source = x._spec.dtype
-    if source is not None and source.kind == "c" and dtype.kind not in "cb":
-        warnings.warn(f"a cast to {dtype} discards the imaginary part", np.exceptions.ComplexWarning, 2)
+    if source is not None and source.kind == "c":
+        warn_if_parts_are_lost(source, dtype)
     if copy or source is None or source != dtype:
         x = x._apply(ASTYPE, (x,), (dtype,))
     return x if device is None else x.to_device(device)
+
+
+def warn_if_parts_are_lost(source: DType, dtype: DType) -> None:
+    """NumPy's warning for such a cast, given in the caller's process and not on the device."""
+    if source.kind == "c" and dtype.kind not in "cb":
+        warnings.warn(f"a cast to {dtype} discards the imaginary part", np.exceptions.ComplexWarning, 3)
 
 
 def _dtype_of(value: Any) -> Any:

@@ -12,7 +12,7 @@ from actorflow._array.dispatch import apply
 from actorflow._array.mutation import into
 from actorflow._array.unary import *
 from actorflow._ops import elementwise as ops
-from actorflow._ops.reductions import ALL, ARRAY_EQUAL
+from actorflow._ops.reductions import ALLCLOSE, ARRAY_EQUAL, ISIN
 
 if TYPE_CHECKING:
     from actorflow._array.arguments import TensorLike
@@ -60,6 +60,7 @@ __all__ = [
     "imag",
     "isclose",
     "isfinite",
+    "isin",
     "isinf",
     "isnan",
     "less",
@@ -148,11 +149,16 @@ def isclose(
     return apply(ops.ISCLOSE, (a, b, rtol, atol), (bool(equal_nan),))
 
 
+def isin(x1: TensorLike, x2: TensorLike, /, *, invert: bool = False) -> Tensor:
+    """Whether each element of `x1` is among those of `x2`, or with `invert` whether it is not."""
+    return apply(ISIN, (x1, x2), (bool(invert),))
+
+
 def allclose(
     a: TensorLike, b: TensorLike, rtol: float = 1e-05, atol: float = 1e-08, equal_nan: bool = False
 ) -> Tensor:
     """Whether `isclose` holds everywhere, as a 0-d tensor."""
-    return apply(ALL, (isclose(a, b, rtol, atol, equal_nan),), (None, False))
+    return apply(ALLCLOSE, (a, b, rtol, atol), (bool(equal_nan),))
 
 
 def array_equal(a: TensorLike, b: TensorLike, equal_nan: bool = False) -> Tensor:

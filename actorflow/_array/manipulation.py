@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from typing import TYPE_CHECKING, Any
 
@@ -11,12 +12,13 @@ from numpy.lib.array_utils import normalize_axis_index
 from actorflow._array.arguments import as_axes, as_int, as_ints
 from actorflow._array.creation import asarray
 from actorflow._array.dispatch import Operand, apply
+from actorflow._array.indexing import take_each, take_runs
 from actorflow._array.mutation import into
 from actorflow._invalid import as_ours
 from actorflow._ops import manipulation as ops
 from actorflow._ops.elementwise import COPY
 from actorflow._ops.shapes import broadcast
-from actorflow._ops.spec import Literal
+from actorflow._ops.spec import Literal, Shape
 from actorflow.errors import InvalidArgumentError
 
 if TYPE_CHECKING:
@@ -59,6 +61,8 @@ __all__ = [
     "vstack",
 ]
 
+_ROWS = (tuple, list, np.ndarray)
+
 
 def copy(x: TensorLike, /) -> Tensor:
     """An equal tensor that shares no writes with `x`. No data moves until one of them is changed."""
@@ -70,10 +74,10 @@ def reshape(x: TensorLike, /, shape: Ints, *, copy: bool | None = None) -> Tenso
 
     The result is a view where NumPy's would be. `copy=True` rules that out, and `copy=False` demands it.
     """
-    result = apply(ops.RESHAPE, (x,), (as_ints(shape),))
+    result = apply(ops.RESHAPE_COPY if copy else ops.RESHAPE, (x,), (as_ints(shape),))
     if copy is False and result._is_copy():
         raise InvalidArgumentError(f"reshape: no view of this tensor has shape {shape}, but copy=False")
-    return apply(COPY, (result,)) if copy else result
+    return result
 
 
 def ravel(x: TensorLike, /) -> Tensor:
@@ -145,34 +149,38 @@ def broadcast_shapes(*shapes: Ints) -> tuple[int, ...]:
 def broadcast_arrays(*arrays: TensorLike) -> list[Tensor]:
     """Each of `arrays` in the shape that they all broadcast to."""
     tensors = _tensors(arrays)
-    shapes: list[Any] = [tensor._spec.shape for tensor in tensors]
-    if any(shape is None or None in shape for shape in shapes):
+    common = _common_shape(*[tensor._spec.shape for tensor in tensors])
+    if common is None:
         return [apply(ops.BROADCAST_WITH, (tensor, *tensors)) for tensor in tensors]
+    return [x if x._spec.shape == common else x._apply(ops.BROADCAST_TO, (x,), (common,)) for x in tensors]
+
+
+@functools.lru_cache(maxsize=1024)
+def _common_shape(*shapes: Any) -> Shape | None:
+    """None unless all of `shapes` are known."""
+    if any(shape is None or None in shape for shape in shapes):
+        return None
     try:
-        common = broadcast(*shapes)
+        return broadcast(*shapes)
     except ValueError as error:
         raise as_ours(error, "broadcast_arrays") from None
-    return [x if x._spec.shape == common else apply(ops.BROADCAST_TO, (x,), (common,)) for x in tensors]
 
 
 def meshgrid(*arrays: TensorLike, indexing: str = "xy") -> list[Tensor]:
     """The coordinates of every point of a grid, a tensor for each vector. "xy" swaps the first two axes."""
     if indexing not in ("xy", "ij"):
         raise InvalidArgumentError(f"meshgrid: indexing must be 'xy' or 'ij', not {indexing!r}")
-    axes = list(range(len(arrays)))
-    if indexing == "xy":
-        axes[:2] = axes[:2][::-1]
-    lines = [
-        reshape(vector, [-1 if other == axis else 1 for other in range(len(axes))])
-        for axis, vector in zip(axes, _tensors(arrays), strict=True)
-    ]
-    return [apply(ops.BROADCAST_WITH, (line, *lines)) for line in lines]
+    vectors = _tensors(arrays)
+    return [apply(ops.MESHGRID, vectors, (which, indexing == "xy")) for which in range(len(vectors))]
 
 
-def _tensors(values: Sequence[TensorLike]) -> list[Tensor]:
+def _tensors(values: tuple[Any, ...]) -> tuple[Tensor, ...]:
     """`values` as tensors, with host data placed beside the first that is one already."""
-    device = next((value.device for value in values if isinstance(value, Operand)), None)
-    return [asarray(value, device=None if isinstance(value, Operand) else device) for value in values]
+    for value in values:
+        if not isinstance(value, Operand):
+            device = next((other.device for other in values if isinstance(other, Operand)), None)
+            return tuple([x if isinstance(x, Operand) else asarray(x, device=device) for x in values])  # type: ignore[misc]
+    return values
 
 
 def roll(x: TensorLike, /, shift: Ints, axis: Ints | None = None) -> Tensor:
@@ -214,9 +222,6 @@ def pad(
     return apply(ops.PAD, (x, 0 if constant_values is None else constant_values), (widths, mode))
 
 
-_ROWS = (tuple, list, np.ndarray)
-
-
 def tril(x: TensorLike, /, k: int = 0) -> Tensor:
     """Each matrix with zeros above diagonal `k`, which counts upwards from the main one."""
     return apply(ops.TRIL, (x,), (as_int(k),))
@@ -252,38 +257,47 @@ def vstack(arrays: Iterable[TensorLike], /) -> Tensor:
 
 def unstack(x: TensorLike, /, *, axis: int = 0) -> tuple[Tensor, ...]:
     """A view of each slice along `axis`, whose length must be known or be waited for."""
-    x = asarray(x)
-    before, length = _along("unstack", x, axis)
-    return tuple([x[(*before, index)] for index in range(length)])
+    x, axis, length = _along("unstack", x, axis)
+    return tuple(take_each(x, axis, range(length)))
 
 
 def split(x: TensorLike, /, indices_or_sections: Ints, axis: int = 0) -> list[Tensor]:
     """Views of `x` cut along `axis`: into so many equal sections, or before each of the indices."""
-    return _split("split", asarray(x), indices_or_sections, axis, evenly=True)
+    x, axis, length = _along("split", x, axis)
+    return take_runs(x, axis, _runs(length, _as_cuts(indices_or_sections), True))
 
 
 def array_split(x: TensorLike, /, indices_or_sections: Ints, axis: int = 0) -> list[Tensor]:
     """As `split`, but where sections cannot be equal the first ones are longer by one."""
-    return _split("array_split", asarray(x), indices_or_sections, axis, evenly=False)
+    x, axis, length = _along("array_split", x, axis)
+    return take_runs(x, axis, _runs(length, _as_cuts(indices_or_sections), False))
 
 
-def _split(name: str, x: Tensor, cuts: Any, axis: int, *, evenly: bool) -> list[Tensor]:
-    before, length = _along(name, x, axis)
-    if np.ndim(cuts):
-        edges = [0, *as_ints(cuts), length]
+def _as_cuts(cuts: Any) -> int | tuple[int, ...]:
+    if type(cuts) is int:
+        return cuts
+    return as_ints(cuts) if isinstance(cuts, _ROWS) or np.ndim(cuts) else as_int(cuts)
+
+
+@functools.lru_cache(maxsize=64)
+def _runs(length: int, cuts: int | tuple[int, ...], evenly: bool) -> tuple[tuple[int, int], ...]:
+    """Where each piece starts, and its length."""
+    if isinstance(cuts, tuple):
+        edges = [0, *(slice(cut).indices(length)[1] for cut in cuts), length]
+    elif cuts < 1 or (evenly and length % cuts):
+        raise InvalidArgumentError(f"split: an axis of length {length} has no {cuts} equal sections")
     else:
-        sections = as_int(cuts)
-        if sections < 1 or (evenly and length % sections):
-            raise InvalidArgumentError(f"{name}: an axis of length {length} has no {sections} equal sections")
-        size, longer = divmod(length, sections)
-        edges = [size * section + min(section, longer) for section in range(sections + 1)]
-    return [x[(*before, slice(start, stop))] for start, stop in itertools.pairwise(edges)]
+        size, longer = divmod(length, cuts)
+        edges = [size * section + min(section, longer) for section in range(cuts + 1)]
+    return tuple((start, max(stop - start, 0)) for start, stop in itertools.pairwise(edges))
 
 
-def _along(name: str, x: Tensor, axis: int) -> tuple[tuple[slice, ...], int]:
-    """The index that passes over the axes before `axis`, and the length of `axis`."""
+def _along(name: str, x: Any, axis: int) -> tuple[Tensor, int, int]:
+    """`x` as a tensor, `axis` counted from the front, and its length."""
+    if not isinstance(x, Operand):
+        x = asarray(x)
     try:
         axis = normalize_axis_index(axis, x.ndim)
     except (IndexError, TypeError) as error:
         raise as_ours(error, name) from None
-    return (slice(None),) * axis, x._length(axis)
+    return x, axis, x._length(axis)

@@ -26,12 +26,13 @@ def updated(target: Any, result: Tensor) -> Tensor:
     """What an in-place operator returns: `target` holding `result`, or `result` if it cannot change."""
     if target._mutable:
         target._assign(_fitted(result, target, False))
-        result = target
+        return target  # type: ignore[no-any-return]
     return result
 
 
 def _fitted(result: Tensor, target: Tensor, broadcasts: bool) -> Tensor:
     spec = target._spec
-    if result._spec == spec and spec.shape is not None and None not in spec.shape:
+    shape = spec.shape
+    if result._spec == spec and shape is not None and None not in shape:
         return result
     return target._apply(STORE, (result, target), (broadcasts,))

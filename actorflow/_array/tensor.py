@@ -174,7 +174,7 @@ class Tensor(Operators):
 
     def flatten(self) -> Tensor:
         """The elements in row-major order, as a vector that is never a view."""
-        return self.ravel().copy()
+        return manipulation.reshape(self, -1, copy=True)
 
     def fill(self, value: TensorLike) -> None:
         """Set every element to `value`."""

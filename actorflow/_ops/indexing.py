@@ -8,6 +8,7 @@ the rule. So `x[i]` and `x[i : i + 4]` are each one entry of the dispatch cache,
 |----------|-----------------------|---------------------------------------------|
 | integer  | itself                | `INTEGER`                                   |
 | slice    | `(start, stop, step)` | its length, or `SLICE` if that is not known |
+| `:`      | `(None, None, None)`  | `WHOLE`                                     |
 | None     | None                  | `NEW_AXIS`                                  |
 | `...`    | `()`                  | `ELLIPSIS`                                  |
 | an array | `(n,)`                | `ARRAY`, for the `n`th index operand        |
@@ -26,7 +27,7 @@ from actorflow._ops.shapes import broadcast, check_fits, checked, dim_product, o
 from actorflow._ops.spec import Array, Dim, Scalar, Shape, Spec
 from actorflow._ops.table import Op
 
-INTEGER, SLICE, NEW_AXIS, ELLIPSIS, ARRAY = "int", ":", "None", "...", "array"
+INTEGER, SLICE, WHOLE, NEW_AXIS, ELLIPSIS, ARRAY = "int", "slice", ":", "None", "...", "array"
 Outline: TypeAlias = tuple[int | str, ...]
 
 
@@ -58,8 +59,8 @@ def _selected(shape: Shape, outline: Outline, indices: Sequence[Spec]) -> Shape:
             positions.append(position)
             insert_at = len(kept)
         else:
-            next(dims)
-            kept.append(item if isinstance(item, int) else None)
+            dim = next(dims)
+            kept.append(item if isinstance(item, int) else dim if item == WHOLE else None)
     if positions and positions[-1] - positions[0] >= len(positions):
         insert_at = 0  # what is gathered goes first when anything separates the arrays
     try:

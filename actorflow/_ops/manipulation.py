@@ -115,6 +115,7 @@ def _triangular(shape: Shape, k: int) -> Shape:
 
 
 RESHAPE = _rearranging("reshape", _reshaped, lambda xp, x, shape: xp.asarray(x).reshape(shape), "shape")
+RESHAPE_COPY = Op("reshape_copy", RESHAPE.rule, RESHAPE.kernel, RESHAPE.attrs)
 RAVEL = _rearranging("ravel", lambda shape: (dim_product(shape),), lambda xp, x: xp.asarray(x).ravel())
 PERMUTE_DIMS = _rearranging(
     "permute_dims", _permuted, lambda xp, x, axes: xp.asarray(x).transpose(axes), "axes"
@@ -160,6 +161,27 @@ BROADCAST_WITH = Op(
     lambda xp, *arrays: xp.broadcast_arrays(*map(xp.asarray, arrays))[0],
 )
 """The first operand in the shape that all broadcast to, for when that is not known beforehand."""
+
+
+def _grid_axes(count: int, swapped: bool) -> list[int]:
+    """Which vector runs along each axis of a grid, and equally which axis each vector runs along."""
+    return [1, 0, *range(2, count)] if swapped and count > 1 else list(range(count))
+
+
+def _grid_rule(*vectors: Spec | Scalar, which: int, swapped: bool) -> Spec:
+    specs = [operand_spec(vector) for vector in vectors]
+    shape = tuple(dim_product(specs[vector].shape) for vector in _grid_axes(len(specs), swapped))
+    return Spec(specs[which].dtype, checked(shape))
+
+
+def _grid(xp: Any, *vectors: Array, which: int, swapped: bool) -> Array:
+    arrays = [xp.asarray(vectors[vector]) for vector in _grid_axes(len(vectors), swapped)]
+    axis = _grid_axes(len(vectors), swapped)[which]
+    line = arrays[axis].reshape(with_dim((1,) * len(arrays), axis, arrays[axis].size))
+    return xp.broadcast_to(line, [array.size for array in arrays])
+
+
+MESHGRID = Op("meshgrid", _grid_rule, _grid, ("which", "swapped"))
 
 
 def _roll_rule(x: Spec | Scalar, shift: object, *, shifts: int, axis: tuple[int, ...] | None) -> Spec:

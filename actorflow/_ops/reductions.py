@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
+from actorflow._ops.elementwise import ISCLOSE
 from actorflow._ops.manipulation import CONCAT
 from actorflow._ops.shapes import axes_of, dim_product, dim_sum, operand_spec, with_dim
 from actorflow._ops.spec import Array, DType, Scalar, Spec
@@ -66,6 +67,18 @@ ARRAY_EQUAL = Op(
     lambda a, b, equal_nan: Spec(np.dtype(bool), ()),
     lambda xp, a, b, equal_nan: xp.asarray(xp.array_equal(a, b, equal_nan)),
     ("equal_nan",),
+)
+ALLCLOSE = Op(
+    "allclose",
+    lambda *operands, equal_nan: Spec(ISCLOSE.rule(*operands, equal_nan=equal_nan).dtype, ()),  # type: ignore[arg-type]
+    lambda xp, *operands, equal_nan: xp.asarray(xp.allclose(*operands, equal_nan)),
+    ("equal_nan",),
+)
+ISIN = Op(
+    "isin",
+    lambda x1, x2, invert: Spec(np.dtype(bool), operand_spec(x1).shape),
+    lambda xp, x1, x2, invert: xp.isin(xp.asarray(x1), xp.asarray(x2), invert=invert),
+    ("invert",),
 )
 
 

@@ -143,3 +143,24 @@ def test_the_namespace_describes_itself(session, device):
         assert info.devices() == list(session.devices)
         assert info.default_device() == af.zeros(1).device
     assert list(info.dtypes(kind="complex floating")) == ["complex64", "complex128"]
+
+
+@pytest.mark.parametrize("length", [4, 600])
+def test_a_copy_of_a_broadcast_is_written_one_element_at_a_time(device, length):
+    line = af.arange(float(length), device=device)
+    for make in (lambda: af.meshgrid(line, line)[0], lambda: af.broadcast_to(line, (length, length)).copy()):
+        expected = np.tile(np.arange(float(length)), (length, 1))
+        first, second = make(), make()
+        first[0, 1] = -1
+        second += 1
+        assert_same(second, expected + 1)
+        expected[0, 1] = -1
+        assert_same(first, expected)
+        assert_same(line, expected[1])
+
+
+def test_a_result_of_unknown_shape_is_indexed_and_updated(device):
+    x = af.kernel(lambda a: a * 2)(af.ones((3, 4), af.int32, device=device))
+    x[..., 1:3][x[:, 0] > 0, -1] = 7
+    x += 1
+    assert x[-1, ::-1].tolist() == [3, 8, 3, 3]

@@ -50,6 +50,7 @@ CASES = [
         )
     ),
     Case(lambda xp, x: xp.linspace(x, 5, 3), X),
+    Case(lambda xp, x: (xp.asarray([x[0], [1, 2, 3]]), xp.array((x[0, 0], 1), xp.int8)), X),
     Case(lambda xp: xp.linspace(0, 1, -1), raises=ValueError),
     Case(
         lambda xp, x: (

@@ -71,5 +71,6 @@ CASES = [
     Case(lambda xp, x: (xp.allclose(x, x), xp.allclose(x, x, equal_nan=True)), SPECIAL),
     Case(lambda xp, x: (xp.array_equal(x, x), xp.array_equal(x, x, True), xp.array_equal(x, x[1:])), SPECIAL),
     Case(lambda xp, x: [x.astype(dtype) for dtype in (bool, "int8", xp.float16, xp.float32, complex)], X),
+    Case(lambda xp, x: (xp.isin(x, x[0]), xp.isin(x, 2, invert=True), xp.isin(3, x)), INTS),
     Case(lambda xp, x: (xp.copy(x), x.copy(), xp.astype(x, xp.float64)), X),
 ]

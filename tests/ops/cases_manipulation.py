@@ -36,7 +36,10 @@ CASES = [
     ),
     Case(lambda xp, x: (xp.broadcast_to(x, (2, 3)), xp.broadcast_to(x, (0, 3)), xp.broadcast_to(1.5, 2)), V),
     Case(lambda xp, x: xp.broadcast_to(x, (3,)), M, raises=ValueError),
-    Case(lambda xp, m, v: xp.broadcast_arrays(m, v, [[1], [2]]), M, V),
+    Case(lambda xp, m, v: (*xp.broadcast_arrays(m, v), *xp.broadcast_arrays(v, [[1], [2]])), M, V),
+    Case(
+        lambda xp, x: (xp.reshape(x, (6, 4)), xp.ravel(x), xp.swapaxes(x, 0, 1), *xp.split(x, [-1, 1], 2)), X
+    ),
     Case(lambda xp, x, v: xp.broadcast_arrays(x, v), X, V, raises=ValueError),
     Case(
         lambda xp, v, m: (
