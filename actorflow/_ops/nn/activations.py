@@ -31,11 +31,6 @@ def _float_rule(x: Any, **_: bool) -> Spec:
     return Spec(float_dtype(x), as_spec(x).shape)
 
 
-def _inexact_rule(x: Any) -> Spec:
-    spec = as_spec(x)
-    return spec if spec.dtype.kind == "c" else _float_rule(x)
-
-
 def _sloped_rule(x: Any, slope: Any) -> Spec:
     return Spec(float_dtype(x, slope), broadcast(as_spec(x).shape, as_spec(slope).shape))
 
@@ -174,7 +169,7 @@ RELU6 = _activation("relu6", _real_rule, _relu6)
 LEAKY_RELU = _activation("leaky_relu", _sloped_rule, leaky_relu)
 ELU = _activation("elu", _sloped_rule, _elu)
 SELU = _activation("selu", _float_rule, _selu)
-SIGMOID = _activation("sigmoid", _inexact_rule, _sigmoid)
+SIGMOID = _activation("sigmoid", _float_rule, _sigmoid)
 LOG_SIGMOID = _activation("log_sigmoid", _float_rule, _log_sigmoid)
 HARD_SIGMOID = _activation("hard_sigmoid", _float_rule, _hard_sigmoid)
 SILU = _activation("silu", _float_rule, _silu)

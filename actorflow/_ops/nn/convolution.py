@@ -288,10 +288,11 @@ def gains_from_preparing(x: Spec, filters: Spec, attrs: tuple[Any, ...]) -> bool
 
 
 def _prepare_rule(filters: Any) -> Spec:
-    size, other, depth, width = of_rank("the filters", filters, 4).shape
-    if size is None or size != other or size not in winograd.SIZES or filters.dtype != np.float32:
+    *sides, depth, width = of_rank("the filters", filters, 4).shape
+    size = same_dim("the sides of the filters", *sides)
+    if size not in (None, *winograd.SIZES) or filters.dtype != np.float32:
         raise ValueError(f"only square float32 filters with a side in {winograd.SIZES} can be prepared")
-    return Spec(filters.dtype, (winograd.POINTS + size * size, depth, width))
+    return Spec(filters.dtype, (size and winograd.POINTS + size * size, depth, width))
 
 
 def _prepare(xp: Any, filters: Array) -> Array:

@@ -9,13 +9,13 @@ from actorflow import nn
 from actorflow._array.dispatch import apply
 from actorflow._array.manipulation import reshape
 from actorflow._ops.nn.pooling import DILATE
+from actorflow._tf.lowerings.common import check_rank
 from actorflow._tf.lowerings.nn_layout import (
     EXPLICIT_PADDING,
     FORMAT_2D,
     FORMAT_3D,
     PADDING,
     channels_last,
-    check_rank,
     in_our_order,
     padding_of,
     restored,

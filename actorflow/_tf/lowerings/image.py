@@ -18,7 +18,7 @@ from actorflow._array.reductions import sum as total
 from actorflow._ops.nn import color
 from actorflow._ops.nn.boxes import NON_MAX_SUPPRESSION, SUPPRESS_PER_CLASS
 from actorflow._ops.nn.resize import SCALE_AND_SHIFT
-from actorflow._tf.lowerings.nn_layout import check_rank
+from actorflow._tf.lowerings.common import check_rank
 from actorflow._tf.registry import Node, lowering
 
 if TYPE_CHECKING:

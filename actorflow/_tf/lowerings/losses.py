@@ -9,7 +9,7 @@ from actorflow._array.dtypes import astype
 from actorflow._array.manipulation import broadcast_arrays
 from actorflow._array.reductions import sum as total
 from actorflow._ops.nn.checks import working_dtype
-from actorflow._tf.lowerings.nn_layout import check_rank
+from actorflow._tf.lowerings.common import check_rank
 from actorflow._tf.registry import Node, lowering
 
 if TYPE_CHECKING:

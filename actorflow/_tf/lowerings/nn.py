@@ -9,11 +9,12 @@ import numpy as np
 
 from actorflow import nn
 from actorflow._array.dtypes import astype
-from actorflow._array.elementwise import isfinite, sqrt, where
+from actorflow._array.elementwise import isfinite, logical_and, sqrt, where
 from actorflow._array.manipulation import reshape
 from actorflow._array.reductions import all as every
 from actorflow._array.reductions import sum as total
-from actorflow._tf.lowerings.nn_layout import FORMAT_2D, channels_first, channels_last, check_rank, restored
+from actorflow._tf.lowerings.common import check_rank
+from actorflow._tf.lowerings.nn_layout import FORMAT_2D, channels_first, channels_last, restored
 from actorflow._tf.registry import Node, lowering
 
 if TYPE_CHECKING:
@@ -152,7 +153,7 @@ def in_top_k(node: Node, predictions: Tensor, targets: Tensor, k: Tensor | None 
     better = total(predictions > total(where(chosen, predictions, 0), axis=1, keepdims=True), axis=1)
     known = every(isfinite(predictions), axis=1) & (targets >= 0) & (targets < predictions.shape[1])
     most: int = node["k"] if k is None else node.scalar(k, "k")
-    return known & (better < most)
+    return logical_and(known, better < most)
 
 
 @lowering(

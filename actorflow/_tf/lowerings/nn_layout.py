@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from actorflow._array.manipulation import moveaxis
+from actorflow._tf.lowerings.common import check_rank
 from actorflow.errors import UnimplementedError
 
 if TYPE_CHECKING:
@@ -26,11 +27,6 @@ def channels_first(node: Node) -> bool:
     if layout == "NCHW_VECT_C":
         raise UnimplementedError("the layout NCHW_VECT_C, which is for quantized tensors, is not supported")
     return layout in ("NCHW", "NCDHW", "CHANNELS_FIRST")
-
-
-def check_rank(what: str, x: Tensor, *ranks: int) -> None:
-    if x.ndim not in ranks:
-        raise ValueError(f"{what} must have {' or '.join(map(str, ranks))} dimensions, not {x.ndim}")
 
 
 def channels_last(node: Node, x: Tensor, rank: int) -> Tensor:

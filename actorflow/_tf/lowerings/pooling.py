@@ -13,6 +13,7 @@ from actorflow._array.dtypes import astype
 from actorflow._array.manipulation import pad, permute_dims, reshape
 from actorflow._array.reductions import max as largest
 from actorflow._ops.nn.pooling import MAX_POOL_WITH_INDICES
+from actorflow._tf.lowerings.common import check_rank
 from actorflow._tf.lowerings.nn_layout import (
     EXPLICIT_PADDING,
     FORMAT_2D,
@@ -20,7 +21,6 @@ from actorflow._tf.lowerings.nn_layout import (
     FORMAT_PACKED,
     PADDING,
     channels_last,
-    check_rank,
     in_our_order,
     padding_of,
     restored,
