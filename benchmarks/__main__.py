@@ -36,9 +36,8 @@ def report(module: str, row: Row) -> dict[str, float]:
     for peer, wanted, ours in row.targets:
         with contextlib.suppress(KeyError):
             ratio = times[peer] / times[ours]
-            print(
-                f"  {'met' if ratio >= wanted else 'MISSED'}: {ours} is {ratio:.2f}x {peer}; target {wanted:.3g}x"
-            )
+            verdict = "met" if ratio >= wanted else "MISSED"
+            print(f"  {verdict}: {ours} is {ratio:.2f}x {peer}; target {wanted:.3g}x")
     return times
 
 

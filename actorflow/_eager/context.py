@@ -27,6 +27,7 @@ from actorflow._wire.protocol import Definition, Pool
 from actorflow.errors import DeadlineExceededError, InvalidArgumentError
 
 _MOST_ROUTES = 8192
+_HEAVY_BYTES = 256 * 1024  # an op that reads this much takes longer than sending a message
 
 
 class Target(NamedTuple):
@@ -104,6 +105,12 @@ class Context:
             pool = self._config.pools[0]
         route = lane.define(Definition(op, attrs, declared, result, pool))
         route.is_view = op.view and not _picks_an_element(op, specs, attrs, result)
+        # Fusion and the reuse of buffers need to see what follows, so those ops wait for their batch.
+        read_bytes = sum(spec.nbytes or 0 for spec in declared if type(spec) is Spec)
+        route.is_heavy = read_bytes > _HEAVY_BYTES and not (
+            op.elementwise or op.in_place or op.view or op.foreign
+        )
+        route.is_plain = not (route.is_view or route.is_heavy or self._config.log_device_placement)
         if len(self._routes) >= _MOST_ROUTES:
             self._routes.clear()
         return route

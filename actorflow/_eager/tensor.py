@@ -83,19 +83,21 @@ def submit(
                 source, op, tuple(session._gather(op, inputs, lane)), attrs, Target(lane, pool), wait
             )
         route = session._routes[tuple(key)] = session._route(op, inputs, attrs, lane, pool)
-        route.is_logged = session._config.log_device_placement
 
     lane = route.lane
     if lane.last >= lane.attention:
         session._engine.admit(lane)
     instruction[0] = route.code
     value = lane.emit(instruction, route.kind)
-    if route.is_logged:
-        session._log_placement(op, attrs, lane)
     if session._asynchronous is not True and wait:
         session._finish(value)
-    if route.is_view and isinstance(operands[0], EagerTensor):
-        return View(operands[0], (op, operands[1:], attrs), value)
+    if not route.is_plain:
+        if route.is_heavy:
+            lane.flush_if_idle()
+        if session._config.log_device_placement:
+            session._log_placement(op, attrs, lane)
+        if route.is_view and isinstance(operands[0], EagerTensor):
+            return View(operands[0], (op, operands[1:], attrs), value)
     tensor = EagerTensor()
     tensor._session = session
     tensor._value = value
@@ -224,6 +226,8 @@ class EagerTensor(Handle, Tensor):
     def _as_local(self, value: Any) -> Value:
         """The value of `value` on this tensor's device."""
         lane = self._value.kind.lane
+        if type(value) is EagerTensor and value._value.kind.lane is lane:
+            return value._value
         return self._session._gather(READ, [_value_of(value, READ, self._session, lane)], lane)[0]  # type: ignore[no-any-return]
 
     def _replace(self, value: Value) -> None:
@@ -308,6 +312,10 @@ class View(EagerTensor):
             assert isinstance(spec, Spec)
             view._window = locate(spec, outer, view._derivation)
             view._parent, view._derivation, view._depth = base if view._window else None, None, 1
+
+    def _is_copy(self) -> bool:
+        self._locate()
+        return self._parent is None and self.size > 0
 
     def _current(self) -> Value:
         now = self._session._writes

@@ -56,11 +56,21 @@ class Value:
 class Route:
     """A step that the device's actor knows by number, for as long as this lives."""
 
-    __slots__ = ("__del__", "__weakref__", "code", "definition", "is_logged", "is_view", "kind", "lane")
+    __slots__ = (
+        "__del__",
+        "__weakref__",
+        "code",
+        "definition",
+        "is_heavy",
+        "is_plain",
+        "is_view",
+        "kind",
+        "lane",
+    )
 
     def __init__(self, code: int, definition: bytes, kind: Kind) -> None:
         self.code, self.definition, self.kind, self.lane = code, definition, kind, kind.lane
-        self.is_view = self.is_logged = False
+        self.is_view = self.is_heavy = self.is_plain = False
         self.__del__ = MethodType(kind.lane.outbox.append, (protocol.FORGET, code))
 
 
@@ -93,6 +103,7 @@ class Lane(Scheduler):
         covers starting the actor, sending a full batch, the queue limit, safe points and closing."""
         self.reports = 0  # from the present actor
         self.spins = True
+        self._sent_through = 0
         self.listeners: dict[object, Any] = {}  # who watches the socket for each event loop, and for threads
         self._kinds: dict[AnySpec, Kind] = {}
         self._array_kinds: dict[tuple[DType, tuple[int, ...]], Kind] = {}
@@ -185,7 +196,14 @@ class Lane(Scheduler):
             frame = encode((urgent[:urgent_count], outbox[:count]))
             del urgent[:urgent_count], outbox[:count]
             channel.unsent += frame
+            self._sent_through = self.last
         channel.push()
+
+    def flush_if_idle(self) -> None:
+        """Have an actor with nothing to do start now, while the caller goes on submitting."""
+        if self._sent_through <= self.done < self.last:
+            with self.lock:
+                self.flush()
 
     def receive(self) -> None:
         """Take in whatever the actor has sent. Any thread may, and it wakes the others."""

@@ -195,7 +195,10 @@ class Executor:
             return
         self.running = {member.instruction[1]: member for member in tasks}
         try:
+            started = time.perf_counter()
             results = self._host.attend(job, interruptible=step.op.foreign)
+            if self.running:  # and not cancelled
+                step.took(time.perf_counter() - started)
         except BaseException as error:
             results = dict.fromkeys(self.running, error)
         del job

@@ -17,6 +17,7 @@ from actorflow_workers.store import SMALL_BYTES
 
 _LARGE_BYTES = 512 * 1024  # below this, a copy on fetching costs less than a shared buffer for each result
 _MAX_UNROLLED_OPERANDS = 8
+_QUICK_SECONDS = 50e-6
 
 
 class Step:
@@ -63,10 +64,21 @@ class OpStep(Step):
         self.is_large = self.nbytes >= _LARGE_BYTES
         self.wants_out = op.takes_out and self.is_large
         self.fuses = op.elementwise and self.wants_out and self.is_resolved and self.nbytes >= FUSION_BYTES
-        if self.is_resolved and result_bytes is not None and not (op.foreign or op.in_place or pool):
-            read_bytes = sum(filter(None, sizes)) if self.allocates else 0
-            if max(read_bytes, result_bytes) <= SMALL_BYTES and len(operands) <= _MAX_UNROLLED_OPERANDS:
-                self.quick = _caller(tuple(spec is None for spec in operands))(self.kernel, values)
+        self._may_be_quick = (
+            self.is_resolved
+            and result_bytes is not None
+            and (not self.is_large if self.allocates else result_bytes <= SMALL_BYTES)
+            and not (op.foreign or op.in_place or pool)
+            and len(operands) <= _MAX_UNROLLED_OPERANDS
+        )
+        if not self.allocates or max(sum(filter(None, sizes)), self.nbytes) <= SMALL_BYTES:
+            self.took(0)
+
+    def took(self, seconds: float) -> None:
+        """Learn from one run. Sizes tell only that a step is tiny; its time tells that it is quick."""
+        if self._may_be_quick and seconds < _QUICK_SECONDS:
+            immediate = tuple(spec is None for spec in self.definition.operands)
+            self.quick = _caller(immediate)(self.kernel, self._values)
 
     def operands(self, instruction: Message) -> list[Any]:
         operands = list(instruction)
