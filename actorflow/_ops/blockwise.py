@@ -19,7 +19,7 @@ FUSION_BYTES = 1024 * 1024
 """Results smaller than this stay in the cache anyway."""
 
 _BLOCK_BYTES = 256 * 1024
-_BLOCKS_WORTH_A_THREAD = 4
+_THREADED_BLOCK_BYTES = 1024 * 1024  # threads queue for the GIL between kernels, so each must run longer
 
 
 class Stage(NamedTuple):
@@ -117,10 +117,10 @@ def _run_blocks(
 ) -> dict[int, Exception]:
     first = len(sources)
     slots = _scratch_slots(stages, first, whole, last_use)
-    elements = _BLOCK_BYTES // max(stage.dtype.itemsize for stage in stages)
-    blocks = _blocks(layout, elements)
-    workers = max(1, min(thread_count(), len(blocks) // _BLOCKS_WORTH_A_THREAD))
-    remaining = iter(blocks)
+    itemsize = max(stage.dtype.itemsize for stage in stages)
+    workers = max(1, min(thread_count(), math.prod(layout) * itemsize // (2 * _THREADED_BLOCK_BYTES)))
+    elements = (_THREADED_BLOCK_BYTES if workers > 1 else _BLOCK_BYTES) // itemsize
+    remaining = iter(_blocks(layout, elements))
     errors: dict[int, Exception] = {}
 
     def work(_: int) -> None:

@@ -7,7 +7,7 @@ import pytest
 import actorflow as af
 from tests.helpers import MIB, arena_bytes
 
-SHAPES = [(400_003,), (700, 601), (3, 150_001), (70, 3, 1999)]
+SHAPES = [(400_003,), (700, 601), (3, 150_001), (70, 3, 1999), (1100, 1001)]
 EXPRESSIONS = [
     lambda xp, a, b, c: (a * b + c) * (a - c) + 2 * b - a * a,
     lambda xp, a, b, c: xp.where(a > b, xp.tanh(c) * 0.5, xp.exp(-abs(a)) / (b * b + 1)),
