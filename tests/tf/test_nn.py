@@ -114,3 +114,22 @@ def test_losses(dtype):
     assert compare("SparseSoftmaxCrossEntropyWithLogits", logits, [4, 0, 1, 1])
     assert not compare("SparseSoftmaxCrossEntropyWithLogits", logits, [5, 0, 1, 1])
     assert not compare("SparseSoftmaxCrossEntropyWithLogits", logits, [0, 1])
+
+
+@pytest.mark.parametrize("attrs", [{}, {"use_peephole": True, "cell_clip": 0.5}])
+def test_lstm_cells(attrs):
+    shapes = [(5, 2, 3), (2, 4), (2, 4), (7, 16), (4,), (4,), (4,), (16,)]
+    x, *rest = (sample(shape, low=-1, high=1, seed=seed) for seed, shape in enumerate(shapes))
+    assert compare("LSTMBlockCell", x[0], *rest, forget_bias=0.5, **attrs)
+    assert not compare("LSTMBlockCell", x[0, :1], *rest)
+    for op_type in ("BlockLSTM", "BlockLSTMV2"):
+        assert compare(op_type, np.int64(5), x, *rest, **attrs)
+        # Past the last step TensorFlow sets only the state and the output.
+        got, expected = (how(op_type, np.int64(3), x, *rest, **attrs) for how in (run, run_tensorflow))
+        assert_same(got[1], expected[1])
+        assert_same(got[6], expected[6])
+
+
+def test_gru_cell():
+    shapes = [(2, 3), (2, 4), (7, 8), (7, 4), (8,), (4,)]
+    assert compare("GRUBlockCell", *(sample(shape, seed=seed) for seed, shape in enumerate(shapes)))
