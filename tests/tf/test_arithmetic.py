@@ -6,12 +6,12 @@ import pytest
 from actorflow.errors import InvalidArgumentError
 from tests.tf.harness import compare, dtypes_of, run, sample
 
-UNARY = """Abs Neg Sign Square Floor Ceil Rint Round Sqrt Rsqrt Exp Expm1 Log Log1p Sin Cos Tan Asin Acos Atan Sinh
-Cosh Tanh Asinh Acosh Atanh Sigmoid Invert Conj Erf Erfc Erfinv Ndtri Lgamma Digamma BesselI0e BesselI1e
-PopulationCount Reciprocal Inv IsNan IsInf IsFinite"""
-BINARY = """Add AddV2 Sub Mul Pow Maximum Minimum BitwiseAnd BitwiseOr BitwiseXor Atan2 NextAfter Igamma Igammac
-Zeta Div RealDiv TruncateDiv FloorDiv Mod TruncateMod FloorMod DivNoNan MulNoNan Xdivy Xlogy Xlog1py
-SquaredDifference LeftShift RightShift Less LessEqual Greater GreaterEqual Equal NotEqual"""
+UNARY = """Abs Neg Sign Square Floor Ceil Rint Round Sqrt Rsqrt Exp Expm1 Log Log1p Sin Cos Tan Asin Acos
+Atan Sinh Cosh Tanh Asinh Acosh Atanh Sigmoid Invert Conj Erf Erfc Erfinv Ndtri Lgamma Digamma
+BesselI0e BesselI1e PopulationCount Reciprocal Inv IsNan IsInf IsFinite"""
+BINARY = """Add AddV2 Sub Mul Pow Maximum Minimum BitwiseAnd BitwiseOr BitwiseXor Atan2 NextAfter
+Igamma Igammac Zeta Div RealDiv TruncateDiv FloorDiv Mod TruncateMod FloorMod DivNoNan MulNoNan Xdivy Xlogy
+Xlog1py SquaredDifference LeftShift RightShift Less LessEqual Greater GreaterEqual Equal NotEqual"""
 EDGES = np.array([0, 0.5, -0.5, 1, -1, 1.5, 2.5, -3, 20, np.inf, -np.inf, np.nan])
 
 

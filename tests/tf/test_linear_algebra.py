@@ -27,7 +27,7 @@ def test_a_matrix_that_is_not_definite_has_a_factor_of_nan():
 
 def test_products_match_tensorflow():
     for name in ["MatMul", "BatchMatMul", "BatchMatMulV2"]:
-        assert any([compare(name, sample((2, 3), dtype), sample((3, 4), dtype)) for dtype in dtypes_of(name)])
+        assert sum(compare(name, sample((2, 3), dtype), sample((3, 4), dtype)) for dtype in dtypes_of(name))
     shapes = [(3,), (2, 3), (3, 3), (3, 0), (2, 3, 3), (4, 1, 2, 3)]
     for left, right, (first, second) in itertools.product(shapes, shapes, FLAGS):
         x, y = sample(left, np.complex64), sample(right, np.complex64, seed=1)

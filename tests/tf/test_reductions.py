@@ -37,7 +37,7 @@ def test_arg_max_gives_the_first_of_equals_as_int64():
 @pytest.mark.parametrize("name", ["Sum", "Prod", "Mean", "Max", "Min", "EuclideanNorm", "All", "Any"])
 def test_reductions_match_tensorflow(name):
     dtypes = [bool] if name in ("All", "Any") else dtypes_of(name)
-    assert any([compare(name, sample((3, 4), dtype), np.int64(1)) for dtype in dtypes])
+    assert sum(compare(name, sample((3, 4), dtype), np.int64(1)) for dtype in dtypes)
     for dtype in [bool] if name in ("All", "Any") else [np.float32, np.int32]:
         for shape, axes, keep in itertools.product(SHAPES, AXES, [False, True]):
             compare(name, sample(shape, dtype), axes, keep_dims=keep)
@@ -47,7 +47,7 @@ def test_reductions_match_tensorflow(name):
 
 @pytest.mark.parametrize("name", ["ArgMax", "ArgMin"])
 def test_positions_match_tensorflow(name):
-    assert any([compare(name, sample((3, 9), dtype), 1, output_type=np.int32) for dtype in dtypes_of(name)])
+    assert sum(compare(name, sample((3, 9), dtype), 1, output_type=np.int32) for dtype in dtypes_of(name))
     for shape, axis in itertools.product(SHAPES, [0, -1, 2]):
         compare(name, sample(shape), axis)
     assert compare(name, ((1.0, np.nan, 2.0), (np.nan, 2.0, 1.0), (np.nan,) * 3), 1)
@@ -55,7 +55,7 @@ def test_positions_match_tensorflow(name):
 
 @pytest.mark.parametrize("name", ["Cumsum", "Cumprod", "CumulativeLogsumexp"])
 def test_running_totals_match_tensorflow(name):
-    assert any([compare(name, sample((3, 5), dtype), 1) for dtype in dtypes_of(name)])
+    assert sum(compare(name, sample((3, 5), dtype), 1) for dtype in dtypes_of(name))
     for shape, axis, exclusive, reverse in itertools.product(
         SHAPES, [0, -1, 2], [False, True], [False, True]
     ):

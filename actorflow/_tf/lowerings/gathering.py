@@ -77,7 +77,8 @@ def gather_nd(node: Node, x: Tensor, indices: Tensor) -> Tensor:
 
 
 def scatter_nd(x: Tensor, indices: Tensor, updates: Tensor, mode: str, *, strict: bool = True) -> Tensor:
-    if indices.ndim == 1:  # a list of rows, for which TensorFlow takes only a vector or a single row
+    if indices.ndim == 1:
+        common.check_rank("a tensor that a vector indexes", x, 1)
         indices = indices[:, None]
     rows, positions = _rows(x, indices, strict)
     return common.reshape(common.scatter(rows, positions, updates, mode), x.shape)
