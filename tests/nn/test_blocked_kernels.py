@@ -7,13 +7,13 @@ from threadpoolctl import threadpool_info
 import actorflow as af
 from actorflow._array.host import Host
 from actorflow._ops import threads
-from actorflow._ops.nn import blocks, convolution, layers, pooling, winograd
+from actorflow._ops.nn import blocks, convolution, depthwise, layers, pooling, winograd
 from tests.nn import reference as ref
 from tests.ops.harness import data
 
 
 def forget_plans():
-    for module in (convolution, pooling, winograd):
+    for module in (convolution, depthwise, pooling, winograd):
         module._plan.cache_clear()
 
 
@@ -28,6 +28,8 @@ def rng(request, monkeypatch):
         monkeypatch.setattr(convolution, "_MERGED_FROM", 1)
         monkeypatch.setattr(winograd, "_BLOCK_TILES", 3)
         monkeypatch.setattr(layers, "_PACKED_ROWS", 4)
+        monkeypatch.setattr(blocks, "_FILLED_FROM", 4)
+        monkeypatch.setattr(layers, "_ALIGNED_FROM", 4)
         monkeypatch.setattr(layers, "_TILED_FROM", 1)
         monkeypatch.setattr(layers, "_TILE", 40)
         monkeypatch.setattr(threads, "_count", 3)
@@ -61,7 +63,7 @@ def assert_close(got, expected, context=None, tolerance=1e-5):
 def test_convolution(rng):
     for _ in range(100):
         shape, window, sweep = geometry(rng)
-        batch, groups, depth, width = rng.integers(1, (4, 4, 4, 20))
+        batch, groups, depth, width = rng.integers(1, (4, 4, 4, 32))
         x, filters = data((batch, *shape, groups * depth)), data((*window, depth, groups * width), seed=1)
         bias, slope = data((2, groups * width), seed=2, low=-1, high=rng.choice([1, 3]))
         y = ref.conv(x, filters, bias, **sweep)
@@ -108,9 +110,10 @@ def test_winograd(rng, monkeypatch, size):
         assert_close(run("conv", x, filters, bias, padding=padding, activation="relu"), expected, x.shape)
 
 
+@pytest.mark.parametrize("depth", [1, 32])
 @pytest.mark.parametrize("value", [np.inf, np.nan, 3e38])
-def test_a_wild_value_reaches_only_the_windows_that_hold_it(rng, value):
-    x, filters = data((1, 40, 40, 32)), data((3, 3, 32, 32), seed=1, low=0.1, high=0.5)
+def test_a_wild_value_reaches_only_the_windows_that_hold_it(rng, value, depth):
+    x, filters = data((1, 40, 40, 32)), data((3, 3, depth, 32), seed=1, low=0.1, high=0.5)
     x[0, 10, 13, 3] = value
     got = run("conv", x, filters)
     with np.errstate(all="ignore"):

@@ -25,7 +25,8 @@ _KEPT_BYTES = 8 << 20
 _KEPT_VIEWS = 1024
 _CACHE_LINE = 64
 _SHARED_NANOSECONDS = 150_000  # waking another thread does not pay for less work than this
-_FEWEST_ROWS = 8
+_ROWS_AT_ONCE = 6  # that BLAS keeps in registers
+_FILLED_FROM = 192
 _UNPACKED_MULTIPLICATIONS = 10**6
 _UNPACKED_ARCHITECTURES = ("SkylakeX", "Cooperlake", "SapphireRapids")
 
@@ -136,42 +137,53 @@ def _multiplies_in_place() -> bool:
     return any(getattr(lib, "architecture", None) in _UNPACKED_ARCHITECTURES for lib in _blas_libraries())
 
 
-def unpacked_rows(xp: Any, weights: int) -> int:
-    """The most rows that BLAS multiplies by that many weights without first copying both; or 0.
+def unpacked_rows(xp: Any, depth: int, width: int) -> int:
+    """The most rows that BLAS multiplies by weights of that shape without first copying both; or 0.
 
     OpenBLAS does so for small products on AVX-512, which for narrow matrices is up to thrice as fast.
     """
-    rows = _UNPACKED_MULTIPLICATIONS // max(weights, 1)
-    return rows if xp is np and rows >= _FEWEST_ROWS and _multiplies_in_place() else 0
+    rows = _UNPACKED_MULTIPLICATIONS // max(depth * (width + -width % 16), 1)
+    return rows - rows % _ROWS_AT_ONCE if xp is np and _multiplies_in_place() else 0
 
 
 def multiply(xp: Any, rows: Array, weights: Array, out: Array, most: int) -> None:
-    """`out[...] = rows @ weights`, in products of at most `most` rows unless that is 0."""
-    count = rows.shape[-2]
+    """`out[...] = rows @ weights`, in products of at most `most` rows unless that is 0.
+
+    The weights may come from `aligned`, and so have columns to spare.
+    """
+    count, width = rows.shape[-2], weights.shape[-1]
+    results = out if width == out.shape[-1] else scratch(xp, "region", (*out.shape[:-1], width), out.dtype)
     if count <= most or not most:
-        xp.matmul(rows, weights, out=out)
-        return
-    each = -(-count // -(-count // most))
-    whole = count - count % each
-    stack = (*rows.shape[:-2], -1, each)
-    xp.matmul(
-        rows[..., :whole, :].reshape(*stack, rows.shape[-1]),
-        weights[..., None, :, :],
-        out=out[..., :whole, :].reshape(*stack, out.shape[-1]),
-    )
-    if whole < count:
-        xp.matmul(rows[..., whole:, :], weights, out=out[..., whole:, :])
+        xp.matmul(rows, weights, out=results)
+    else:
+        whole, stack = count - count % most, (*rows.shape[:-2], -1, most)
+        xp.matmul(
+            rows[..., :whole, :].reshape(*stack, rows.shape[-1]),
+            weights[..., None, :, :],
+            out=results[..., :whole, :].reshape(*stack, width),
+        )
+        if whole < count:
+            xp.matmul(rows[..., whole:, :], weights, out=results[..., whole:, :])
+    if results is not out:
+        out[...] = results[..., : out.shape[-1]]
 
 
 def aligned(xp: Any, weights: Array) -> Array:
-    """A matrix in scratch memory with each row on a cache line, for products that read it in place."""
+    """A matrix in scratch memory with each row on a cache line, for products that read it in place.
+
+    A last vector that is mostly full is slower than a full one, so a deep matrix gets zeros to fill it.
+    """
     rows, columns = weights.shape
     per_line = _CACHE_LINE // weights.itemsize
     if columns < per_line:
         return weights
-    copy = scratch(xp, "weights", (rows, columns + -columns % per_line), weights.dtype)[:, :columns]
-    copy[...] = weights
-    return copy
+    spare = -columns % per_line
+    copy = scratch(xp, "weights", (rows, columns + spare), weights.dtype)
+    filled = 0 < spare < per_line // 2 and rows >= _FILLED_FROM and columns < 4 * per_line
+    if filled:
+        copy[...] = 0
+    copy[:, :columns] = weights
+    return copy if filled else copy[:, :columns]
 
 
 def delivered(result: Array, dtype: DType, out: Array) -> Array:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from actorflow._ops.nn import blocks, layers, winograd
+from actorflow._ops.nn import blocks, depthwise, layers, winograd
 from actorflow._ops.nn.checks import as_spec, of_rank
 from actorflow._ops.nn.layers import Finish
 from actorflow._ops.nn.windows import (
@@ -31,7 +31,6 @@ from actorflow._ops.shapes import same_dim
 from actorflow._ops.spec import Array, DType, Spec
 from actorflow._ops.table import Op
 
-_TAP_NANOSECONDS = 0.12  # for each tap and element of a depthwise result
 _MERGED_FROM = 16  # windows in a row, from which a product for each row is efficient
 _MERGED_AND_PACKED_FROM = 96
 
@@ -65,12 +64,9 @@ def _plan(xp: Any, shape: Ints, filters: Ints, dtype: DType, axes: Axes, threads
         return _Plan(_Method.POINTWISE, axes, result)
     rows, window = math.prod(result[:-1]), math.prod(taps)
     if depth == 1 and channels > 1:
-        threads = blocks.threads_for(rows * width * window * _TAP_NANOSECONDS, threads)
-        cells = 1 + math.prod(axis.stride for axis in axes)
-        each = blocks.block_bytes(xp) / (cells * width * dtype.itemsize)
-        return _Plan(_Method.DEPTHWISE, axes, result, cut(batch, axes, each, threads), threads)
+        return _Plan(_Method.DEPTHWISE, axes, result)
 
-    most = blocks.unpacked_rows(xp, window * depth * width * depth // channels)
+    most = blocks.unpacked_rows(xp, window * depth, width * depth // channels)
     threads = layers.product_threads(rows, window * depth, width, most, threads)
     first, across = axes[0], math.prod(result[2:-1])
     merged = depth == channels and first.dilation == 1 and first.size > first.stride and xp is np
@@ -91,8 +87,10 @@ def _by_windows(xp: Any, x: Array, filters: Array, plan: _Plan, out: Array, fini
     """Copy out each window as a row of a matrix, which has the groups one after another."""
     *taps, depth, width = filters.shape
     groups, length = x.shape[-1] // depth, filters.size // width
-    weights = layers.for_products(xp, filters.reshape(length, width), out.size // width, plan.most_rows)
-    weights = weights.reshape(length, groups, -1).transpose(1, 0, 2) if groups > 1 else weights
+    if groups == 1:
+        weights = layers.for_products(xp, filters.reshape(length, width), out.size // width, plan.most_rows)
+    else:
+        weights = filters.reshape(length, groups, -1).transpose(1, 0, 2)
 
     def run(block: Block) -> None:
         windows = blocks.window_view(xp, blocks.padded(xp, x, block), block, plan.axes)
@@ -141,48 +139,6 @@ def _by_merged_rows(xp: Any, x: Array, filters: Array, plan: _Plan, out: Array, 
     blocks.run_blocks(run, plan.blocks, plan.threads)
 
 
-def _depthwise(xp: Any, x: Array, filters: Array, plan: _Plan, out: Array, finish: Finish) -> None:
-    """Multiply and add whole rows, with the filters repeated along a row so that the loops are long."""
-    *taps, _, width = filters.shape
-    if width != x.shape[-1]:
-        x = xp.repeat(x, width // x.shape[-1], axis=-1)
-    *others, last = plan.axes
-    longest = max(plan.blocks[0].counts[-1] + 1, 1) if plan.blocks[0].counts[-1] < last.count else last.count
-    repeated = blocks.scratch(xp, "weights", (*taps, longest, width), x.dtype)
-    repeated[...] = filters
-    repeated = repeated.reshape(*taps, -1)
-    letters = "ijk"[: len(taps)]
-    formula = f"...{letters}x,{letters}x->...x"
-
-    def run(block: Block) -> None:
-        *counts, across = block.counts
-        region = blocks.padded(xp, x, block)
-        image, *cells, cell, _ = region.strides
-        tap = cell * last.dilation
-        if last.stride > 1:  # bring together the cells that each tap of a row reads
-            shape = (*region.shape[:-2], last.size, across, width)
-            strides = (image, *cells, tap, cell * last.stride, x.itemsize)
-            spaced = blocks.strided(xp, region, shape, strides)
-            region = blocks.scratch(xp, "windows", shape, x.dtype)
-            region[...] = spaced
-            image, *cells, tap, _, _ = region.strides
-        steps = [cell * axis.stride for cell, axis in zip(cells, others, strict=True)]
-        gaps = [cell * axis.dilation for cell, axis in zip(cells, others, strict=True)]
-        run = across * width
-        rows = blocks.strided(xp, region, (*counts, *taps, run), (image, *steps, *gaps, tap, x.itemsize))
-        target = out[block.target]
-        if xp is np:
-            np.einsum(formula, rows, repeated[..., :run], out=target.reshape(*counts, run))
-        else:  # CuPy's einsum has no `out`
-            target.reshape(*counts, run)[...] = xp.einsum(formula, rows, repeated[..., :run])
-        finish(target)
-
-    blocks.run_blocks(run, plan.blocks, plan.threads)
-
-
-_METHODS = {_Method.DEPTHWISE: _depthwise, _Method.WINDOWS: _by_windows, _Method.MERGED_ROWS: _by_merged_rows}
-
-
 def convolve(
     xp: Any,
     x: Array,
@@ -207,7 +163,11 @@ def convolve(
         out[...] = 0
         finish(out)
         return out
-    directly = functools.partial(_METHODS[plan.method], xp, x, filters, plan, out, finish)
+    if plan.method is _Method.DEPTHWISE:
+        depthwise.convolve(xp, x, filters, axes, out, finish)
+        return out
+    method = _by_windows if plan.method is _Method.WINDOWS else _by_merged_rows
+    directly = functools.partial(method, xp, x, filters, plan, out, finish)
     if points is None and plan.tiled:
         room = blocks.scratch(xp, "weights", (winograd.POINTS, *filters.shape[2:]), x.dtype)
         points = winograd.transform_filters(xp, filters, room)

@@ -149,7 +149,7 @@ def _dense_in_blocks(
     depth, width = weights.shape
     out = blocks.empty(xp, (*x.shape[:-1], width), x.dtype) if out is None else out
     rows, results = x.reshape(-1, depth), out.reshape(-1, width)
-    count, most = len(rows), blocks.unpacked_rows(xp, weights.size)
+    count, most = len(rows), blocks.unpacked_rows(xp, depth, width)
     threads = product_threads(count, depth, width, most, blocks.threads_of(xp))
     weights = for_products(xp, weights, count, most)
     finish = Finish(xp, out, extras, activation)

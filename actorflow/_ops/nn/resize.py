@@ -28,7 +28,7 @@ from actorflow._ops.table import Op
 Sampling: TypeAlias = tuple[Callable[..., Taps], tuple[Any, ...]]
 """A function that gives an axis's taps, and its arguments: the input's length, the result's, and others."""
 
-_BAND = 16  # results that one product makes; more would multiply more zeros
+_BAND = 12  # results that one product makes; more would multiply more zeros
 _BANDED_CHANNELS = 8
 _LONG_RUN = 256
 _RESULT_NANOSECONDS = 0.3
