@@ -1,0 +1,60 @@
+"""Variables in a file: NumPy's `.npz`, with an array for each variable's name and no pickle."""
+
+from __future__ import annotations
+
+import os
+import zipfile
+import zlib
+from collections.abc import Mapping
+from typing import IO
+
+import numpy as np
+from numpy.lib import format as npy
+
+from actorflow._array.dispatch import host_array
+from actorflow._graph.files import replacing
+from actorflow._ops.plan import fits
+from actorflow._ops.spec import AnySpec, Array, Spec
+from actorflow.errors import ActorflowError, DataLossError, InvalidArgumentError, NotFoundError
+
+
+def write_checkpoint(path: str | os.PathLike[str], arrays: Mapping[str, Array]) -> None:
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                npy.write_array(member, array, allow_pickle=False)
+
+
+def read_checkpoint(path: str | os.PathLike[str], specs: Mapping[str, AnySpec]) -> dict[str, Array]:
+    """An array for each of `specs`. The file may hold others too."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if missing := [name for name in specs if f"{name}.npy" not in archive.NameToInfo]:
+                raise NotFoundError(f"{path} has no value for {', '.join(map(repr, missing))}")
+            return {name: _read(archive, name, spec) for name, spec in specs.items()}
+    except FileNotFoundError:
+        raise NotFoundError(f"{path}: no such file") from None
+    except ActorflowError:
+        raise
+    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError) as error:
+        raise DataLossError(f"{path} is not an .npz file of variables, or is damaged: {error}") from None
+
+
+def _read(archive: zipfile.ZipFile, name: str, spec: AnySpec) -> Array:
+    info = archive.getinfo(f"{name}.npy")
+    with archive.open(info) as member:
+        found = _header(member)  # before anything of the size that it states is allocated
+    if found.dtype != spec.dtype or not fits(found.shape, spec.shape):  # type: ignore[arg-type]
+        raise InvalidArgumentError(
+            f"the variable {name!r} is {spec}, but {archive.filename} has {found} for it"
+        )
+    if (found.nbytes or 0) > info.file_size:
+        raise EOFError(f"{name!r} is cut short")
+    with archive.open(info) as member:
+        return host_array(npy.read_array(member, allow_pickle=False))
+
+
+def _header(member: IO[bytes]) -> Spec:
+    read = npy.read_array_header_1_0 if npy.read_magic(member) == (1, 0) else npy.read_array_header_2_0
+    shape, _, dtype = read(member)
+    return Spec(np.dtype(dtype).newbyteorder("="), shape)

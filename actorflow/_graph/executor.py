@@ -1,0 +1,298 @@
+"""One run from end to end: plan, launch, wait, and report. Blocking and awaited runs share all but the wait."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from actorflow._eager.session import EagerSession
+from actorflow._eager.tensor import EagerTensor
+from actorflow._engine import waiting
+from actorflow._engine.lane import Lane, Value
+from actorflow._engine.scheduler import Waiter
+from actorflow._graph.launcher import Launcher
+from actorflow._graph.node import Node
+from actorflow._graph.options import Settings, default_settings, read_options
+from actorflow._graph.planner import Plan, Segment
+from actorflow._graph.plans import Plans
+from actorflow._graph.request import Request
+from actorflow._graph.store import NodeStore
+from actorflow._graph.tracing.variables import variable_key
+from actorflow._invalid import InvalidTypeError
+from actorflow._ops.spec import Array
+from actorflow._plan.executable import bind, read_report
+from actorflow._plan.instruments import LISTING
+from actorflow._proto import RunMetadata
+from actorflow._wire.protocol import VALUE
+from actorflow.errors import (
+    DeadlineExceededError,
+    FailedPreconditionError,
+    ResourceExhaustedError,
+    UnavailableError,
+)
+
+_LARGE_FEED_BYTES = 1 << 20
+
+Parts = dict[Segment, Sequence[Array]]
+
+
+class Executor:
+    def __init__(self, graph: NodeStore, eager: EagerSession) -> None:
+        self._eager, self._engine = eager, eager._engine
+        self.launcher = Launcher(eager)
+        self.plans = Plans(graph, eager, self.launcher)
+        self._defaults = default_settings(eager._config, eager.options.memory_limit)
+        self._default_device = eager.devices[0]
+        self._default_lane = self._engine.lanes[0]
+        self._has_choice = len(self._engine.lanes) > 1
+        self._initializing = threading.RLock()
+        self._dumps: Any = None
+        self._is_closing = False
+        self._active: dict[object, int] = {}  # the thread of each run in progress
+        self._closers: list[tuple[int | None, Waiter]] = []
+
+    # Runs
+
+    def run(self, request: Request, values: Sequence[Any], options: Any, metadata: Any) -> list[Array]:
+        ticket = self.enter()
+        try:
+            settings = self._defaults if options is None else self._settings(options)
+            if metadata is not None:
+                _check_metadata(metadata)
+            arrays = request.arrays(values)
+            plan = self.plans.find(request, arrays, settings)
+            if plan is None or not plan.is_ready:
+                plan = self._prepare(request, arrays, settings)
+            if settings.prefers_caller and self._suits_caller(plan, settings):
+                return self._finish(
+                    plan, self._default_lane, _run_here(plan, arrays, settings), settings, metadata
+                )
+            deadline = None if settings.timeout is None else time.monotonic() + settings.timeout
+            try:
+                return self._attempt(plan, arrays, settings, deadline, metadata)
+            except UnavailableError:
+                if not plan.is_stateless:
+                    raise
+            return self._attempt(plan, arrays, settings, deadline, metadata)
+        finally:
+            self.leave(ticket)
+
+    async def run_async(
+        self, request: Request, values: Sequence[Any], options: Any, metadata: Any
+    ) -> list[Array]:
+        ticket = self.enter()
+        try:
+            settings = self._defaults if options is None else self._settings(options)
+            if metadata is not None:
+                _check_metadata(metadata)
+            arrays = request.arrays([await x if isinstance(x, EagerTensor) else x for x in values])
+            plan = self.plans.find(request, arrays, settings)
+            if plan is None or not plan.is_ready:
+                plan = await waiting.in_thread(lambda: self._prepare(request, arrays, settings))
+            deadline = None if settings.timeout is None else time.monotonic() + settings.timeout
+            try:
+                return await self._attempt_async(plan, arrays, settings, deadline, metadata)
+            except UnavailableError:
+                if not plan.is_stateless:
+                    raise
+            return await self._attempt_async(plan, arrays, settings, deadline, metadata)
+        finally:
+            self.leave(ticket)
+
+    def _attempt(
+        self, plan: Plan, arrays: Sequence[Array], settings: Settings, deadline: float | None, metadata: Any
+    ) -> list[Array]:
+        lane = self._idlest(plan) if self._has_choice else self._default_lane
+        launched = self.launcher.launch(plan, lane, arrays, settings)
+        parts: Parts = {}
+        try:
+            for segment, (_, awaited) in launched.items():
+                if awaited is not None:
+                    parts[segment] = self._engine.fetch(awaited, VALUE, deadline)
+        except BaseException as error:
+            self._give_up(plan, launched, settings, deadline, error)
+            raise
+        return self._finish(plan, lane, parts, settings, metadata)
+
+    async def _attempt_async(
+        self, plan: Plan, arrays: Sequence[Array], settings: Settings, deadline: float | None, metadata: Any
+    ) -> list[Array]:
+        engine = self._engine
+        if not plan.is_stateless:
+            await waiting.checkpoint()  # a task that is cancelled already must have no effect
+        lane = self._idlest(plan) if self._has_choice else self._default_lane
+        feeds = list(arrays)
+        for segment in plan.segments:
+            target, nbytes = segment.lane or lane, 0
+            for index in segment.feeds:
+                if type(feeds[index]) is not Value and arrays[index].nbytes >= _LARGE_FEED_BYTES:
+                    feeds[index] = await engine.put_async(target, arrays[index])
+                else:
+                    nbytes += arrays[index].nbytes
+            if target.last >= target.attention or not target.has_room(nbytes):
+                await engine.admit_async(target, nbytes)
+        launched = self.launcher.launch(plan, lane, feeds, settings)
+        del feeds
+        parts: Parts = {}
+        try:
+            for segment, (_, awaited) in launched.items():
+                if awaited is not None:
+                    parts[segment] = await engine.fetch_async(awaited, VALUE, deadline)
+        except BaseException as error:
+            self._give_up(plan, launched, settings, deadline, error)
+            raise
+        if settings.watches:
+            return await waiting.in_thread(lambda: self._finish(plan, lane, parts, settings, metadata))
+        return self._finish(plan, lane, parts, settings, metadata)
+
+    def _settings(self, options: Any) -> Settings:
+        return read_options(options, self._eager._config, self._defaults)
+
+    def _idlest(self, plan: Plan) -> Lane:
+        return self._default_device._idlest()._target.lane if plan.is_stateless else self._default_lane
+
+    def _suits_caller(self, plan: Plan, settings: Settings) -> bool:
+        if not plan.is_stateless or settings.timeout is not None or len(plan.segments) != 1:
+            return False
+        name = self._eager._names[plan.segments[0].lane or self._default_lane]
+        return name.job == "localhost" and name.type == "CPU"
+
+    def _give_up(
+        self,
+        plan: Plan,
+        launched: dict[Segment, tuple[Value, Value | None]],
+        settings: Settings,
+        deadline: float | None,
+        error: BaseException,
+    ) -> None:
+        """Cancel what is left of a run that failed. Raises if there is a better error than `error`."""
+        for result, _ in launched.values():
+            self._engine.cancel(result)
+        if isinstance(error, DeadlineExceededError) and deadline is not None and time.monotonic() >= deadline:
+            raise DeadlineExceededError(
+                f"the run was cancelled after its timeout of {settings.timeout} s"
+            ) from None
+        self.launcher.drop_failed_constants(plan)
+        if (
+            isinstance(error, ResourceExhaustedError)
+            and settings.mode.lists_tensors
+            and LISTING not in str(error)
+        ):
+            lanes = dict.fromkeys(result.kind.lane for result, _ in launched.values())
+            raise ResourceExhaustedError("".join([str(error), *map(self.launcher.listing, lanes)])) from None
+
+    def _finish(self, plan: Plan, lane: Lane, parts: Parts, settings: Settings, metadata: Any) -> list[Array]:
+        if metadata is not None or settings.watches:
+            self._report(plan, lane, parts, settings, metadata)
+        results: list[Any] = [None] * len(plan.request.fetches)
+        for segment, arrays in parts.items():
+            for index, array in zip(segment.fetches, arrays, strict=False):
+                results[index] = array
+        return results
+
+    def _report(self, plan: Plan, lane: Lane, parts: Parts, settings: Settings, target: Any) -> None:
+        from actorflow._graph import metadata
+
+        def name_of(placed: Lane | None) -> str:
+            return str(self._eager._names[placed or lane])
+
+        spans: dict[str, list[Any]] = {}
+        watched = []
+        for segment, arrays in parts.items() if settings.mode.reports else ():
+            more_spans, more_watched = read_report(arrays[len(segment.fetches) :])
+            spans.setdefault(name_of(segment.lane), []).extend(more_spans)
+            watched += more_watched
+        if settings.watches:
+            self._dumps = self._dumps or metadata.Dumps()
+            self._dumps.write(plan, watched, settings)
+        if target is not None:
+            found = RunMetadata()
+            if settings.mode.traces:
+                found.step_stats.CopyFrom(metadata.step_stats(plan, spans, name_of))
+            if settings.partition_graphs:
+                found.partition_graphs.extend(metadata.partition_graphs(plan, name_of))
+            target.ParseFromString(found.SerializeToString())  # it may be TensorFlow's class
+
+    # Before a plan's first run
+
+    def _prepare(
+        self, request: Request, arrays: Sequence[Array], settings: Settings, *, keep: bool = True
+    ) -> Plan:
+        plan = self.plans.make(request, arrays, settings, keep=keep)
+        own = set(plan.schedule.nodes) if plan.cells else ()
+        self.initialize([cell.node for cell in plan.cells if cell.node.initializer not in own])
+        if not settings.prefers_caller:
+            for segment in plan.segments:
+                self.launcher.load(segment, segment.lane or self._default_lane)
+        plan.is_ready = True
+        return plan
+
+    def initialize(self, variables: Sequence[Node]) -> None:
+        """Give their initial values to those of `variables` that have an initializer and were never assigned."""
+        values = self.launcher.values
+        for node in variables:
+            key = variable_key(node)
+            if node.initializer is None:
+                continue
+            with self._initializing:
+                if key in values:
+                    continue
+                settings = self._defaults._replace(prefers_caller=False, timeout=None)
+                plan = self._prepare(Request((), (), [node.initializer], False), (), settings, keep=False)
+                try:
+                    self._attempt(plan, (), settings, None, None)
+                except BaseException:
+                    values.pop(key, None)
+                    raise
+
+    # Closing
+
+    def enter(self) -> object:
+        """Count a run as active until `leave`."""
+        ticket = object()
+        self._active[ticket] = threading.get_ident()
+        if self._is_closing or self._engine.closing:
+            self.leave(ticket)
+            self._engine.check_open()
+            raise FailedPreconditionError("the session is closed")
+        return ticket
+
+    def leave(self, ticket: object) -> None:
+        del self._active[ticket]
+        if self._closers:
+            self._release_closers()
+
+    def begin_closing(self, *, ignored_thread: int | None) -> Waiter:
+        """Refuse new runs. The waiter is settled when the active ones, but for one thread's, have ended."""
+        self._is_closing = True
+        waiter = Waiter()
+        self._closers.append((ignored_thread, waiter))
+        self._release_closers()
+        return waiter
+
+    def _release_closers(self) -> None:
+        threads = set(self._active.copy().values())
+        for ignored_thread, waiter in self._closers:
+            if threads <= {ignored_thread}:
+                waiter.settle()
+
+
+def _check_metadata(metadata: Any) -> None:
+    if getattr(getattr(metadata, "DESCRIPTOR", None), "name", None) != "RunMetadata" or isinstance(
+        metadata, type
+    ):
+        raise InvalidTypeError(f"run_metadata is a RunMetadata to fill in, not a {type(metadata).__name__}")
+
+
+def _run_here(plan: Plan, arrays: Sequence[Array], settings: Settings) -> Parts:
+    (segment,) = plan.segments
+    call = segment.bound.get(settings.mode)
+    if call is None:
+        call = segment.bound[settings.mode] = bind(segment.program, np, settings.mode)
+    with np.errstate(all="ignore"):
+        outputs = call(*[arrays[index] for index in segment.feeds])
+    return {segment: [np.array(output) for output in outputs]}  # an output may be a feed or a constant

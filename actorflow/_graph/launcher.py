@@ -1,0 +1,197 @@
+"""Hands a plan's segments to the engine, and keeps a session's variables.
+
+Each segment is one op. The engine orders it after its inputs, wherever they are computed, so a whole run
+is submitted at once and nothing here waits.
+"""
+
+from __future__ import annotations
+
+import pickle
+import threading
+import weakref
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from actorflow._eager.session import EagerSession
+from actorflow._engine.lane import Lane, Route, Value
+from actorflow._graph.node import Node
+from actorflow._graph.options import Settings
+from actorflow._graph.planner import Plan, Segment
+from actorflow._graph.tracing.variables import variable_key
+from actorflow._invalid import as_ours
+from actorflow._ops.plan import ABSENT, BUNDLE, RUN, TAIL
+from actorflow._ops.spec import UNKNOWN, Array, Parts, Spec
+from actorflow._ops.table import PART, Attrs, Op
+from actorflow._plan.executable import Executable
+from actorflow._plan.instruments import LIST_HOLDINGS
+from actorflow._plan.program import Constant
+from actorflow._wire.protocol import OUTCOME, Definition
+from actorflow.errors import InvalidArgumentError
+
+# Taking a tuple apart is the same small job whatever is in it, and these specs let the actor know that.
+_SOME_ARRAY = Spec(ABSENT.dtype, ABSENT.shape)
+
+
+class _Stored:
+    """A constant on a device, for as long as some segment needs it."""
+
+    __slots__ = ("__weakref__", "value")
+
+    def __init__(self, value: Value) -> None:
+        self.value = value
+
+
+class _Loaded:
+    """What one device has of one segment."""
+
+    __slots__ = ("bundle", "routes", "stored")
+
+    def __init__(self) -> None:
+        self.bundle: Value | None = None
+        self.stored: list[_Stored] = []
+        self.routes: dict[Any, Route] = {}
+
+
+class Launcher:
+    def __init__(self, eager: EagerSession) -> None:
+        self._eager, self._engine = eager, eager._engine
+        self._stored: weakref.WeakValueDictionary[tuple[Lane, int], _Stored] = weakref.WeakValueDictionary()
+        self._routes: dict[tuple[Any, ...], Route] = {}
+        self._loading = threading.RLock()
+        self._homes: dict[str, Lane] = {}
+        self.values: dict[str, Value] = {}
+        """Each variable's value after the runs submitted so far."""
+        self.updating = threading.RLock()
+        """Held while `values` are read and replaced, which makes a run's updates atomic."""
+
+    def home_of(self, node: Node) -> Lane:
+        """The device that keeps the variable. The first node to name it decides."""
+        key = variable_key(node)
+        if key not in self._homes:
+            try:
+                self._homes.setdefault(key, self._eager._lane(node.device or None))
+            except InvalidArgumentError as error:
+                raise as_ours(error, f"{node} asks for a device") from None
+        return self._homes[key]
+
+    def restore(self, arrays: Mapping[Node, Array]) -> None:
+        """Replace variables' values, all at one point in the order of runs, once the devices have them."""
+        fresh = {node: self._engine.put(self.home_of(node), array) for node, array in arrays.items()}
+        for value in fresh.values():
+            self._engine.fetch(value, OUTCOME)
+            value.kind = value.kind.lane.kind(UNKNOWN)
+        with self.updating:
+            self.values |= {variable_key(node): value for node, value in fresh.items()}
+
+    def launch(
+        self, plan: Plan, anywhere: Lane, feeds: Sequence[Any], settings: Settings
+    ) -> dict[Segment, tuple[Value, Value | None]]:
+        """Submit a run. Gives for each segment its op, and what to wait for if nothing later stands for it."""
+        launched: dict[Segment, tuple[Value, Value | None]] = {}
+        if not plan.cells:
+            self._launch(plan, anywhere, feeds, settings, launched, {})
+            return launched
+        with self.updating:
+            updated: dict[str, Value] = {}
+            self._launch(plan, anywhere, feeds, settings, launched, updated)
+            self.values |= updated
+        return launched
+
+    def _launch(
+        self,
+        plan: Plan,
+        anywhere: Lane,
+        feeds: Sequence[Any],
+        settings: Settings,
+        launched: dict[Segment, tuple[Value, Value | None]],
+        updated: dict[str, Value],
+    ) -> None:
+        engine = self._engine
+        for segment in plan.segments:
+            lane = segment.lane or anywhere
+            loaded = self.load(segment, lane)
+            inputs = [] if loaded.bundle is None else [loaded.bundle]
+            for index in segment.feeds:
+                feed = feeds[index]
+                inputs.append(self._on(lane, feed) if type(feed) is Value else engine.put(lane, feed))
+            for cell in segment.reads:
+                inputs.append(self._on(lane, updated.get(cell.key) or self._value_of(cell.node)))
+            for source, index in segment.imports:
+                inputs.append(self._on(lane, self._apply(PART, launched[source][0], (index,))))
+            route = loaded.routes.get(key := (settings.mode, settings.pool))
+            if route is None:
+                route = loaded.routes[key] = _define(segment, lane, len(inputs), settings)
+            if lane.last >= lane.attention:
+                engine.admit(lane)
+            result = lane.emit([route.code, 0, *[value.id for value in inputs]], route.kind)
+            for index, cell in enumerate(segment.writes):
+                new = self._on(self.home_of(cell.node), self._apply(PART, result, (index,)))
+                updated[cell.key] = self._either(new, cell.node, updated.get(cell.key))
+            awaited: Value | None = result
+            if segment.is_needed_later and not (segment.fetches or settings.mode.reports):
+                awaited = None
+            elif segment.first_fetch:
+                awaited = self._apply(TAIL, result, (segment.first_fetch,))
+            launched[segment] = result, awaited
+            if settings.priority:
+                engine.promote(awaited or result, settings.priority)
+
+    def load(self, segment: Segment, lane: Lane) -> _Loaded:
+        """Send the segment's large constants to the device, unless its present actor has them."""
+        loaded: _Loaded = segment.loaded.get(lane) or segment.loaded.setdefault(lane, _Loaded())
+        if segment.program.stored and (loaded.bundle is None or loaded.bundle.id <= lane.lost_through):
+            with self._loading:
+                loaded.stored = [self._store(constant, lane) for constant in segment.program.stored]
+                values = [stored.value for stored in loaded.stored]
+                specs = tuple(value.kind.spec for value in values)
+                route = lane.define(Definition(BUNDLE, (), specs, Parts(specs)))  # type: ignore[arg-type]
+                self._engine.admit(lane)
+                loaded.bundle = lane.emit([route.code, 0, *[value.id for value in values]], route.kind)
+        return loaded
+
+    def drop_failed_constants(self, plan: Plan) -> None:
+        """Have the constants that found no room on a device sent again for the next run."""
+        with self._loading:
+            for segment in plan.segments:
+                for lane, loaded in list(segment.loaded.items()):
+                    if loaded.bundle is not None and loaded.bundle.id in lane.failures:
+                        del segment.loaded[lane]
+
+    def listing(self, lane: Lane) -> str:
+        """The largest tensors that a device holds, for an error message."""
+        route = lane.define(Definition(LIST_HOLDINGS, (), (), UNKNOWN))
+        self._engine.admit(lane)
+        return str(self._engine.fetch(lane.emit([route.code, 0], route.kind)).tobytes().decode())
+
+    def _store(self, constant: Constant, lane: Lane) -> _Stored:
+        stored = self._stored.get((lane, constant.serial))
+        if stored is None or stored.value.id <= lane.lost_through or stored.value.id in lane.failures:
+            stored = self._stored[lane, constant.serial] = _Stored(self._engine.put(lane, constant.array))
+        return stored
+
+    def _on(self, lane: Lane, value: Value) -> Value:
+        return value if value.kind.lane is lane else self._engine.move(value, lane)
+
+    def _apply(self, op: Op, whole: Value, attrs: Attrs) -> Value:
+        lane = whole.kind.lane
+        route = self._routes.get((op, attrs, lane))
+        if route is None:
+            definition = Definition(op, attrs, (_SOME_ARRAY,), UNKNOWN)
+            route = self._routes[op, attrs, lane] = lane.define(definition)
+        if lane.last >= lane.attention:
+            self._engine.admit(lane)
+        return lane.emit([route.code, 0, whole.id], route.kind)
+
+    def _value_of(self, node: Node) -> Value:
+        return self.values.get(variable_key(node)) or self._engine.put(self.home_of(node), ABSENT)
+
+    def _either(self, new: Value, node: Node, old: Value | None = None) -> Value:
+        """`new`, unless that fails. Then the variable stays as it was."""
+        kept = self._engine.either(new, old or self._value_of(node))
+        kept.kind = kept.kind.lane.kind(UNKNOWN)
+        return kept
+
+
+def _define(segment: Segment, lane: Lane, count: int, settings: Settings) -> Route:
+    executable = Executable(pickle.dumps(segment.program), settings.mode)
+    return lane.define(Definition(RUN, ("run", executable), (UNKNOWN,) * count, UNKNOWN, settings.pool))

@@ -1,0 +1,80 @@
+"""Constant folding that remembers, so that the plans of one session share their folded weights."""
+
+from __future__ import annotations
+
+import hashlib
+import weakref
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from actorflow._array.host import Host, HostTensor
+from actorflow._ops.spec import AnySpec, Array, Parts, Spec
+from actorflow._ops.table import Attrs, Op
+from actorflow._plan.program import STORED_BYTES, Constant
+
+_HOST = Host()
+# A result may be this large, or this many times its operands: bytes that dequantise to float64.
+_FOLDED_BYTES, _FOLDED_GROWTH = 1 << 20, 8
+_KEPT_BYTES = 1 << 29
+
+
+class Constants:
+    """The constants of one plan. Those that a living sibling has made already are used again."""
+
+    def __init__(self, sibling: Constants | None = None) -> None:
+        self._known: weakref.WeakValueDictionary[Hashable, Constant] = (
+            weakref.WeakValueDictionary() if sibling is None else sibling._known
+        )
+        # The way to a folded weight leads through its intermediates, so they are kept too.
+        self._kept: set[Constant] = set()
+        self._kept_bytes = 0
+
+    def intern(self, array: Array) -> Constant:
+        """A constant with a snapshot of `array`."""
+        array = np.array(array, order="C")
+        if array.nbytes < STORED_BYTES or array.dtype.hasobject:
+            return Constant(array)
+        key = (array.dtype, array.shape, hashlib.sha256(array.data).digest())
+        return self._keep(self._known.setdefault(key, Constant(array)))
+
+    def fold(self, op: Op, operands: Sequence[Any], attrs: Attrs) -> Constant:
+        """The result of a pure op with one result, on constants and scalars."""
+        if not any(type(operand) is Constant and operand.stored for operand in operands):
+            return self.intern(_compute(op, operands, attrs))
+        key = (op, attrs, *map(_key_of, operands))
+        known = self._known.get(key)
+        if known is None:
+            known = self._known[key] = Constant(np.asarray(_compute(op, operands, attrs)))
+        return self._keep(known)
+
+    def fold_parts(self, op: Op, operands: Sequence[Any], attrs: Attrs) -> tuple[Constant, ...]:
+        """The same for an op with several results."""
+        return tuple(map(self.intern, _compute(op, operands, attrs)))
+
+    def _keep(self, constant: Constant) -> Constant:
+        if self._kept_bytes < _KEPT_BYTES and constant not in self._kept:
+            self._kept.add(constant)
+            self._kept_bytes += constant.array.nbytes
+        return constant
+
+
+def worth_folding(result: AnySpec, operands: Sequence[Any]) -> bool:
+    """Whether to compute the result here. One that is far larger than its operands is cheaper to make."""
+    specs = result.specs if isinstance(result, Parts) else (result,)
+    size = sum(spec.nbytes or 0 for spec in specs if isinstance(spec, Spec))
+    return size <= _FOLDED_BYTES or size <= _FOLDED_GROWTH * sum(
+        operand.array.nbytes for operand in operands if type(operand) is Constant
+    )
+
+
+def _key_of(operand: Any) -> Hashable:
+    if type(operand) is not Constant:
+        return repr(operand)  # tells 1 from 1.0, and 0.0 from -0.0
+    return operand.serial if operand.stored else (operand.spec, operand.array.tobytes())
+
+
+def _compute(op: Op, operands: Sequence[Any], attrs: Attrs) -> Any:
+    tensors = tuple(HostTensor(x.array, _HOST) if type(x) is Constant else x for x in operands)
+    return _HOST._create(op, tensors, attrs).array

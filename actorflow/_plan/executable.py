@@ -1,0 +1,86 @@
+"""A program as it travels to a device, and runs there."""
+
+from __future__ import annotations
+
+import json
+import pickle
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from actorflow import _tracing
+from actorflow._ops.spec import Array
+from actorflow._plan.compiler import Compiled, Kernel
+from actorflow._plan.instruments import Observations, metered, observing, timed
+from actorflow._plan.program import Program, Statement
+
+
+class Mode(NamedTuple):
+    """Which instruments a run has."""
+
+    memory_limit: int | None = None
+    lists_tensors: bool = False
+    traces: bool = False
+    watches: bool = False
+
+    @property
+    def reports(self) -> bool:
+        """Whether the outputs are followed by a report: see `read_report`."""
+        return self.traces or self.watches
+
+
+class Executable:
+    """Compiles its program at the first call. If that has stored constants, their tuple is the first operand."""
+
+    def __init__(self, pickled: bytes, mode: Mode) -> None:
+        self._pickled = pickled
+        self._mode = mode
+        self._call: Callable[..., tuple[Array, ...]] | None = None
+        self._skipped = 0
+
+    def __call__(self, xp: Any, operands: Sequence[Any]) -> tuple[Array, ...]:
+        return (self._call or self._compile(xp, operands))(*operands[self._skipped :])
+
+    def _compile(self, xp: Any, operands: Sequence[Any]) -> Callable[..., tuple[Array, ...]]:
+        program: Program = pickle.loads(self._pickled)
+        if program.stored:
+            self._skipped = 1
+            for constant, array in zip(program.stored, operands[0], strict=True):
+                constant.array = array
+        self._call = call = bind(program, xp, self._mode)
+        return call
+
+
+def bind(program: Program, xp: Any, mode: Mode) -> Callable[..., tuple[Array, ...]]:
+    """`program` as a function of its inputs."""
+    if mode == Mode():
+        return Compiled(program, xp).call
+
+    def wrap(statement: Statement, kernel: Kernel) -> Kernel:
+        if mode.memory_limit is not None or mode.lists_tensors:
+            kernel = metered(statement, kernel)
+        return timed(statement, kernel) if mode.traces else kernel
+
+    compiled = Compiled(program, xp, wrap)
+
+    def observed(*inputs: Array) -> tuple[Array, ...]:
+        seen = Observations(mode.memory_limit, mode.lists_tensors)
+        watching, tracing = observing.set(seen), _tracing.recording.set(seen.spans)
+        try:
+            outputs = compiled.call(*inputs)
+        finally:
+            observing.reset(watching)
+            _tracing.recording.reset(tracing)
+        if not mode.reports:
+            return outputs
+        report = json.dumps([seen.spans, [number for number, _ in seen.watched]]).encode()
+        return (*outputs, xp.asarray(np.frombuffer(report, np.uint8)), *[array for _, array in seen.watched])
+
+    return observed
+
+
+def read_report(parts: Sequence[Array]) -> tuple[list[_tracing.Span], list[tuple[int, Array]]]:
+    """The spans, and each watch's number with its dump, from what follows a run's outputs."""
+    spans, numbers = json.loads(parts[0].tobytes())
+    return spans, list(zip(numbers, parts[1:], strict=True))
