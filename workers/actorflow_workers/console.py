@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import sys
+import traceback
 import warnings
 from typing import TextIO
 
@@ -37,5 +38,7 @@ def forward(replies: list[Message]) -> None:
         replies.append((protocol.WARNING, cloudpickle.dumps(category), str(message), filename, lineno))
 
     sys.stdout, sys.stderr = _Forwarder("stdout", replies), _Forwarder("stderr", replies)
+    # An actor that is dying sends nothing more.
+    sys.excepthook = lambda *error: traceback.print_exception(*error, file=sys.__stderr__)
     warnings.showwarning = show  # type: ignore[assignment]
     warnings.simplefilter("always", append=True)  # the client's filters decide
