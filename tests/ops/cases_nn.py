@@ -4,7 +4,7 @@ import math
 import numpy as np
 
 from actorflow._array.dispatch import apply, unpack
-from actorflow._ops.nn import boxes, color, convolution, pooling, resize
+from actorflow._ops.nn import boxes, color, convolution, pooling, resize, selection
 from tests.nn import reference as ref
 from tests.ops.harness import Case, data
 
@@ -261,6 +261,13 @@ CASES = [
         for dtype in ("f", "uint8")
     ),
     exactly("top_k", lambda x, k: _top_k(x, k, 1), IMAGE, 2, axis=1),
+    internal(
+        selection.TOP_K_UNSORTED,
+        (3,),
+        lambda x: (x[[4, 3, 1]], np.array([4, 3, 1])),
+        np.array([1, 9, 2, 8, 7, 0]),
+        parts=2,
+    ),
     refused("top_k", ValueError, IMAGE, 5),
     exactly("one_hot", lambda i, n: (i[..., None] == np.arange(n)).astype("f"), data((2, 5), "int8"), 3),
     exactly(

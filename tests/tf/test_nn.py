@@ -77,10 +77,11 @@ def test_local_response_norm(attrs):
         assert compare("LRN", x, **attrs)
 
 
-@pytest.mark.parametrize("k", [0, 1, 3, 300, 301, -1])
+@pytest.mark.parametrize("k", [0, 1, 3, 40, 299, 300, 301, -1])
 @pytest.mark.parametrize("dtype", ["float32", "int8", "uint64"])
 def test_top_k(k, dtype):
     compare("TopKV2", sample((2, 2, 300), dtype), k)
+    compare("TopKV2", sample((2, 2, 300), dtype), k, sorted=False)
     compare("TopKV2", sample((0, 300), dtype), k, index_type=np.dtype(np.int64))
 
 

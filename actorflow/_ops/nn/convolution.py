@@ -63,7 +63,7 @@ def _plan(xp: Any, shape: Ints, filters: Ints, dtype: DType, axes: Axes, threads
     if depth == channels and all(axis[1:] == (1, 1, axis.dilation, 0, axis.length) for axis in axes):
         return _Plan(_Method.POINTWISE, axes, result)
     rows, window = math.prod(result[:-1]), math.prod(taps)
-    if depth == 1 and channels > 1:
+    if depth == 1 and (channels > 1 or width == 1):
         return _Plan(_Method.DEPTHWISE, axes, result)
 
     most = blocks.unpacked_rows(xp, window * depth, width * depth // channels)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import heapq
 from typing import Any
 
 import numpy as np
@@ -47,6 +48,31 @@ def _top_indices(xp: Any, x: Array, k: int) -> Array:
 def _top_k(xp: Any, x: Array, k: int, axis: int) -> tuple[Array, Array]:
     indices = _top_indices(xp, x.swapaxes(axis, -1), k).swapaxes(axis, -1)
     return xp.take_along_axis(x, indices, axis), indices.astype(np.int64, copy=False)
+
+
+def _heap_of_best(row: Array, k: int) -> list[int]:
+    heap = [(value, -index) for index, value in enumerate(row[: k + 1].tolist())]
+    heapq.heapify(heap)
+    heapq.heappop(heap)
+    start = k + 1
+    while start < len(row):  # in growing stretches, of which ever fewer values beat the least kept
+        stretch = row[start : 4 * start]
+        (better,) = (stretch > heap[0][0]).nonzero()
+        for value, index in zip(stretch[better].tolist(), (better + start).tolist(), strict=True):
+            if value > heap[0][0]:
+                heapq.heappop(heap)  # `heapreplace` would leave another order
+                heapq.heappush(heap, (value, -index))
+        start *= 4
+    return [-negated for _, negated in heap]
+
+
+def _top_k_unsorted(xp: Any, x: Array, k: int) -> tuple[Array, Array]:
+    """The order that TensorFlow gives when asked for none: that of the heap in which it keeps the best."""
+    if not x.size or k in (0, 1, x.shape[-1]) or xp.isnan(x).any():
+        return _top_k(xp, x, k, -1)
+    rows = x.reshape(-1, x.shape[-1])
+    indices = xp.asarray([_heap_of_best(row, k) for row in rows], np.int64).reshape(*x.shape[:-1], k)
+    return xp.take_along_axis(x, indices, -1), indices
 
 
 def _one_hot_rule(indices: Any, depth: int, axis: int, dtype: DType) -> Spec:
@@ -107,6 +133,7 @@ def _space_to_depth(xp: Any, x: Array, block: int, out: Array = None) -> Array:
 
 
 TOP_K = Op("top_k", _top_k_rule, _top_k, ("k", "axis"))
+TOP_K_UNSORTED = Op("top_k_unsorted", lambda x, k: _top_k_rule(x, k, -1), _top_k_unsorted, ("k",))
 ONE_HOT = Op("one_hot", _one_hot_rule, _one_hot, ("depth", "axis", "dtype"))
 DEPTH_TO_SPACE = Op(
     "depth_to_space", lambda x, block: _rescaled(x, block, True), _depth_to_space, ("block",), takes_out=True

@@ -32,6 +32,8 @@ _BLOCK_TILES = 256
 # Costs, counted in multiplications of a large product.
 _TRANSFORM_COST = 800  # for each tile and channel, in or out
 _FILTER_COST = 600  # for each pair of channels, unless the filters are prepared
+_UNCACHED_FILTER_COST = 2400
+_CACHED_PAIRS = 1 << 15
 _FIXED_COST = 1_500_000
 
 
@@ -70,7 +72,9 @@ def pays(batch: int, axes: Axes, depth: int, width: int, prepared: bool) -> bool
     tiles = batch * math.prod(axis.count for axis in _tile_axes(axes))
     # Few tiles do not keep BLAS busy while it reads the transformed filters, which are larger.
     cost = POINTS * max(tiles, _FEWEST_TILES) * depth * width + _TRANSFORM_COST * tiles * (depth + width)
-    cost += _FIXED_COST + (0 if prepared else _FILTER_COST * depth * width)
+    cost += _FIXED_COST
+    if not prepared:
+        cost += depth * width * (_FILTER_COST if depth * width <= _CACHED_PAIRS else _UNCACHED_FILTER_COST)
     return cost < batch * axes[0].count * axes[1].count * size * size * depth * width
 
 

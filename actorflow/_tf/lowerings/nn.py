@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from actorflow import nn
+from actorflow._array.dispatch import apply, unpack
 from actorflow._array.dtypes import astype
 from actorflow._array.elementwise import isfinite, logical_and, sqrt, where
 from actorflow._array.manipulation import reshape
 from actorflow._array.reductions import all as every
 from actorflow._array.reductions import sum as total
+from actorflow._ops.nn.selection import TOP_K_UNSORTED
 from actorflow._tf.lowerings.common import check_rank
 from actorflow._tf.lowerings.nn_layout import FORMAT_2D, channels_first, channels_last, restored
 from actorflow._tf.registry import Node, lowering
@@ -135,8 +137,10 @@ def local_response_norm(node: Node, x: Tensor) -> Tensor:
     "Tk: int16|index = int32; index_type: int16|index = int32",
 )
 def top_k(node: Node, x: Tensor, k: Tensor | None = None) -> tuple[Tensor, Tensor]:
-    # Without `sorted` any order will do.
-    values, indices = nn.top_k(x, node["k"] if k is None else node.scalar(k, "k"))
+    count = node["k"] if k is None else node.scalar(k, "k")
+    values, indices = (
+        nn.top_k(x, count) if node["sorted"] else unpack(apply(TOP_K_UNSORTED, (x,), (count,)), 2)
+    )
     dtype = node.attrs.get("index_type", np.dtype(np.int32))
     if x.shape[-1] - 1 > np.iinfo(dtype).max:
         raise ValueError(f"{dtype} cannot hold the indices of an axis of {x.shape[-1]}")
