@@ -39,7 +39,7 @@ def _in_range(xp: Any, indices: Array, size: int) -> Array:
     return indices
 
 
-REQUIRE = Op("require", _require_rule, _require, ("message",), view=True)
+REQUIRE = Op("require", _require_rule, _require, ("message",))
 """The first operand, if the second is true everywhere."""
-IN_RANGE = Op("in_range", _in_range_rule, _in_range, ("size",), view=True)
+IN_RANGE = Op("in_range", _in_range_rule, _in_range, ("size",))
 """Indices, if none is negative or reaches `size`."""

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from actorflow._ops.indexing import assign
 from actorflow._ops.probing import as_spec
 from actorflow._ops.shapes import same_dim
 from actorflow._ops.spec import Array, Scalar, Spec
@@ -60,7 +61,7 @@ def _scatter(xp: Any, base: Array, rows: Array, updates: Array, mode: str) -> Ar
     if rows.min() < 0:
         rows, updates = rows[rows >= 0], updates[rows >= 0]
     if mode == "set":
-        base[rows] = updates
+        assign(xp, base, (rows,), updates)
     elif base.ndim == 1 or not base.flags.c_contiguous:
         getattr(xp, mode).at(base, rows, updates)
     else:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import io
 import os
 import re
 from pathlib import Path
@@ -32,7 +33,6 @@ _OTHER_FORMATS = (
     (rb"version https://git-lfs", "this is a Git LFS pointer; fetch the file itself with `git lfs pull`"),
 )
 _CONTROL_BYTES = re.compile(rb"[\x00-\x08\x0e-\x1f]")
-_SNIFFED_BYTES = 4096
 
 
 def load_graph_def(path: str | os.PathLike[str]) -> GraphDef:
@@ -57,7 +57,7 @@ def read_graph_def(data: bytes) -> GraphDef:
         raise InvalidArgumentError("the file is empty")
     # A binary graph has the tag of a node's op, a control byte, after the first name. Text has none.
     wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    is_text = wide or not _CONTROL_BYTES.search(data, 0, _SNIFFED_BYTES)
+    is_text = wide or not _CONTROL_BYTES.search(data)
     try:
         graph_def = _parse_text(data, "utf-16" if wide else "utf-8-sig") if is_text else _parse_binary(data)
         if not graph_def.node and not graph_def.HasField("versions"):
@@ -83,7 +83,7 @@ def _parse_text(data: bytes, encoding: str) -> GraphDef:
     from google.protobuf import text_format
 
     try:
-        graph_def = text_format.Parse(data.decode(encoding), GraphDef())
+        graph_def = text_format.ParseLines(io.TextIOWrapper(io.BytesIO(data), encoding), GraphDef())
     except UnicodeDecodeError as error:
         raise InvalidArgumentError(f"this is neither a binary GraphDef nor text: {error}") from None
     except text_format.ParseError as error:

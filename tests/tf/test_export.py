@@ -18,7 +18,7 @@ from actorflow._tf.export import Value, export_op, rules
 from actorflow.errors import UnimplementedError
 from tests.ops.harness import Audit, all_cases, listed
 from tests.ops.test_cases import run as run_case
-from tests.tf.harness import assert_same, tensorflow
+from tests.tf.harness import assert_same, sample, tensorflow
 
 FAMILIES = (
     "creation",
@@ -68,7 +68,10 @@ def recorded_calls():
     recorder = Recorder()
     for name, case in all_cases().items():
         if name.startswith(FAMILIES) and not case.raises:
-            run_case(case, recorder, lambda x: recorder._take(x))
+            run_case(case, recorder, recorder._take)
+    af.broadcast_arrays(
+        recorder.wrap(sample((2, 1))), recorder.wrap(sample(3))
+    )  # only for unknown dimensions
     return recorder.calls
 
 
@@ -90,7 +93,9 @@ def exported(call, name, *, hide_dims):
 
 def run_in_tensorflow(graph_def, feeds, fetches):
     tf = tensorflow().compat.v1
-    with tf.Graph().as_default(), tf.Session() as session:
+    # TensorFlow would rewrite x ** -0.5 to something that differs at -0.0 and -inf.
+    config = tf.ConfigProto(graph_options={"rewrite_options": {"arithmetic_optimization": "OFF"}})
+    with tf.Graph().as_default(), tf.Session(config=config) as session:
         tf.import_graph_def(tf.GraphDef.FromString(graph_def.SerializeToString()), name="")
         return session.run(fetches, feeds)
 
@@ -117,13 +122,36 @@ def check(call, results):
 
 ENGINES = pytest.mark.parametrize("engine", [run_in_tensorflow, run_lowerings])
 NAMES = sorted(name for name, rule in rules().items() if rule.__module__.rpartition(".")[2] in FAMILIES)
+OTHER_DTYPES = ["bool", "uint8", "uint16", "uint32", "int64", "float16", "float64"]
+
+
+def in_other_dtypes(call):
+    """The call again with small numbers of other dtypes, where the op takes them."""
+    if call.op.name in UP_TO_SIGNS or "fft" in call.op.name or not call.operands:
+        return
+    first = call.operands[0]
+    for dtype in OTHER_DTYPES * isinstance(first, np.ndarray):
+        operands = [
+            sample(x.shape, dtype, 1, 9, i)
+            if x is first or (call.op.elementwise and isinstance(x, np.ndarray))
+            else x
+            for i, x in enumerate(call.operands)
+        ]
+        with contextlib.suppress(af.errors.InvalidArgumentError):
+            yield Call(
+                call.op,
+                operands,
+                call.attrs,
+                [*map(np.array, listed(Host()._create(call.op, operands, call.attrs).array))],
+            )
 
 
 @ENGINES
 @pytest.mark.parametrize("name", NAMES)
 def test_an_exported_op_gives_the_same_answer(name, engine):
     calls, nodes, feeds, fetches = [], [], {}, []
-    for number, call in enumerate(recorded_calls()[name].values()):
+    recorded = list(recorded_calls()[name].values())
+    for number, call in enumerate([*recorded, *in_other_dtypes(recorded[0])]):
         with contextlib.suppress(UnimplementedError):
             more_nodes, more_feeds, names = exported(call, f"op{number}", hide_dims=number % 2)
             calls, nodes, feeds, fetches = (

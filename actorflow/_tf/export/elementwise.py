@@ -182,6 +182,8 @@ def ufunc(out: Builder, name: str, *given: Any) -> Value:
             if type(x) is int and not np.iinfo(dtype).min <= x <= np.iinfo(dtype).max:
                 operands[position], dtype = math.inf if x > 0 else -math.inf, np.dtype(np.float64)
                 break
+    if name == "nextafter" and dtype == np.float16:
+        raise UnimplementedError("TensorFlow's NextAfter does not take float16")
     if name.startswith("logical"):
         return out.op(_TYPES[name], *[out.cast(x, bool) for x in operands])
     values = [common.widened(out, x, dtype, wraps=name in _WRAPPING) for x in operands]
@@ -228,9 +230,9 @@ def round_(out: Builder, operand: Any, decimals: int) -> Value:
 
     def rounded(part: Value) -> Value:
         if not decimals:
-            return out.op("Rint", part)
+            return ufunc(out, "rint", part)
         scale = 10.0 ** abs(decimals)
-        return out.op(back, out.op("Rint", out.op(there, part, scale)), scale)
+        return out.op(back, out.cast(ufunc(out, "rint", out.op(there, part, scale)), part.dtype), scale)
 
     return _each_part(out, out.cast(x, np.float64) if x.dtype.kind in "biu" else x, rounded)
 

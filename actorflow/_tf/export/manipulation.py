@@ -141,7 +141,7 @@ def at_least(out: Builder, operand: Any, ndim: int) -> Value:
 def tile(out: Builder, operand: Any, repetitions: tuple[int, ...]) -> Value:
     x = common.tensor(out, operand)
     x = common.expanded(out, x, *range(len(repetitions) - x.ndim))
-    return out.op("Tile", x, (1,) * (x.ndim - len(repetitions)) + repetitions)
+    return out.op("Tile", common.widened(out, x, x.dtype), (1,) * (x.ndim - len(repetitions)) + repetitions)
 
 
 @exports("roll")
