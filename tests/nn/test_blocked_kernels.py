@@ -24,7 +24,7 @@ def rng(request, monkeypatch):
         monkeypatch.setattr(blocks, "_CPU_BLOCK_BYTES", 1500)
         monkeypatch.setattr(blocks, "_SHARED_NANOSECONDS", 1)
         monkeypatch.setattr(blocks, "_UNPACKED_MULTIPLICATIONS", 2000)
-        monkeypatch.setattr(blocks, "_multiplies_in_place", lambda: "shared" in request.param)
+        monkeypatch.setattr(blocks, "multiplies_in_place", lambda: "shared" in request.param)
         monkeypatch.setattr(convolution, "_MERGED_FROM", 1)
         monkeypatch.setattr(winograd, "_BLOCK_TILES", 3)
         monkeypatch.setattr(layers, "_PACKED_ROWS", 4)

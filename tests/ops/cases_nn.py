@@ -264,7 +264,7 @@ CASES = [
     internal(
         selection.TOP_K_UNSORTED,
         (3,),
-        lambda x: (x[[4, 3, 1]], np.array([4, 3, 1])),
+        lambda x: (x[[4, 1, 3]], np.array([4, 1, 3])),
         np.array([1, 9, 2, 8, 7, 0]),
         parts=2,
     ),

@@ -24,7 +24,7 @@ _GPU_BLOCK_BYTES = 256 << 20
 _KEPT_BYTES = 8 << 20
 _KEPT_VIEWS = 1024
 _CACHE_LINE = 64
-_SHARED_NANOSECONDS = 150_000  # waking another thread does not pay for less work than this
+_SHARED_NANOSECONDS = 260_000  # waking another thread does not pay for less work than this
 _ROWS_AT_ONCE = 6  # that BLAS keeps in registers
 _FILLED_FROM = 192
 _UNPACKED_MULTIPLICATIONS = 10**6
@@ -133,7 +133,7 @@ def run_blocks(function: Callable[[T], object], blocks: Sequence[T], threads: in
 
 
 @functools.cache
-def _multiplies_in_place() -> bool:
+def multiplies_in_place() -> bool:
     return any(getattr(lib, "architecture", None) in _UNPACKED_ARCHITECTURES for lib in _blas_libraries())
 
 
@@ -143,7 +143,7 @@ def unpacked_rows(xp: Any, depth: int, width: int) -> int:
     OpenBLAS does so for small products on AVX-512, which for narrow matrices is up to thrice as fast.
     """
     rows = _UNPACKED_MULTIPLICATIONS // max(depth * (width + -width % 16), 1)
-    return rows - rows % _ROWS_AT_ONCE if xp is np and _multiplies_in_place() else 0
+    return rows - rows % _ROWS_AT_ONCE if xp is np and multiplies_in_place() else 0
 
 
 def multiply(xp: Any, rows: Array, weights: Array, out: Array, most: int) -> None:

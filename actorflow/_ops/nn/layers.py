@@ -75,26 +75,26 @@ class Finish:
 
     def __call__(self, block: Array) -> None:
         if not self._tiles:
-            self._apply(block, *self._extras)
-            return
-        flat, run = block.reshape(-1), self._tiles[0].size
-        rest = flat.size % run
-        if flat.size > rest:
-            self._apply(flat[: flat.size - rest].reshape(-1, run), *self._tiles)
-        if rest:
-            self._apply(flat[-rest:], *[tile[:rest] for tile in self._tiles])
+            if self._extras:
+                self._with_vectors(block, *self._extras)
+        else:
+            flat, run = block.reshape(-1), self._tiles[0].size
+            rest = flat.size % run
+            if flat.size > rest:
+                self._with_vectors(flat[: flat.size - rest].reshape(-1, run), *self._tiles)
+            if rest:
+                self._with_vectors(flat[-rest:], *[tile[:rest] for tile in self._tiles])
+        if self._activation in FUSIBLE:
+            FUSIBLE[self._activation](self._xp, block, out=block)
 
-    def _apply(self, block: Array, bias: Array = None, slope: Array = None) -> None:
+    def _with_vectors(self, block: Array, bias: Array, slope: Array = None) -> None:
         xp = self._xp
-        if bias is not None:
-            block += bias
+        block += bias
         if self._below_one:
             sloped = xp.multiply(block, slope, out=blocks.scratch(xp, "windows", block.shape, block.dtype))
             xp.maximum(block, sloped, out=block)
         elif slope is not None:
             leaky_relu(xp, block, slope, out=block)
-        elif self._activation is not None:
-            FUSIBLE[self._activation](xp, block, out=block)
 
 
 def rows_per_block(xp: Any, row_bytes: float, most: int) -> int:

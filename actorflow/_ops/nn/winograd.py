@@ -100,6 +100,25 @@ def _planes(slot: str, planes: tuple[int, int], *shape: int) -> Array:
     return blocks.scratch(np, slot, (*planes, size + _SKEW), _FLOAT)[..., :size].reshape(*planes, *shape)
 
 
+def _transform_each(matrix: Array, cells: Array, out: Array) -> None:
+    """`out[...] = matrix @ cells` for [..., tiles of a row, cells, channels]; one side has its tiles adjacent.
+
+    Where BLAS copies its operands, so small a product costs more than a copy that makes one of a whole row.
+    """
+    if blocks.multiplies_in_place():
+        np.matmul(matrix, cells, out=out)
+        return
+    cells, out = cells.swapaxes(-2, -3), out.swapaxes(-2, -3)
+    if out.flags.c_contiguous:
+        rows = blocks.scratch(np, "rows", cells.shape, _FLOAT)
+        rows[...] = cells
+        np.matmul(matrix, rows.reshape(*rows.shape[:-2], -1), out=out.reshape(*out.shape[:-2], -1))
+    else:
+        rows = blocks.scratch(np, "rows", out.shape, _FLOAT)
+        np.matmul(matrix, cells.reshape(*cells.shape[:-2], -1), out=rows.reshape(*rows.shape[:-2], -1))
+        out[...] = rows
+
+
 def convolve(
     x: Array, points: Array, axes: Axes, out: Array, finish: Finish, directly: Callable[[], object]
 ) -> None:
@@ -123,7 +142,7 @@ def convolve(
             np, region, (images, rows, across, TILE, depth), (image, row, step * cell, cell, item)
         )
         half = blocks.scratch(np, "windows", (images, rows, TILE, across, depth), _FLOAT)
-        np.matmul(to_points, cells, out=half.transpose(0, 1, 3, 2, 4))
+        _transform_each(to_points, cells, half.swapaxes(2, 3))
         image, row, point, _, _ = half.strides
         cells = blocks.strided(
             np, half, (images, down, TILE, TILE, across * depth), (image, step * row, point, row, item)
@@ -142,7 +161,7 @@ def convolve(
         direct = target.shape == shape and target.flags.c_contiguous
         whole = target if direct else blocks.scratch(np, "windows", shape, _FLOAT)
         cells = half.reshape(TILE, step, images, down, across, width).transpose(2, 3, 1, 4, 0, 5)
-        np.matmul(from_points, cells, out=whole.reshape(images, down, step, across, step, width))
+        _transform_each(from_points, cells, whole.reshape(images, down, step, across, step, width))
         # Each result of a tile has a term, if only 0 times a value, from each of its products.
         if not np.isfinite(whole[:, ::step, ::step]).all():
             spoiled.append(block)
