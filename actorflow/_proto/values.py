@@ -44,6 +44,7 @@ class OpaqueType:
 
 
 STRING = OpaqueType(DataType.DT_STRING)
+BFLOAT16 = OpaqueType(DataType.DT_BFLOAT16)
 RESOURCE = OpaqueType(DataType.DT_RESOURCE)
 VARIANT = OpaqueType(DataType.DT_VARIANT)
 
@@ -114,6 +115,10 @@ def shape_to_proto(shape: Any) -> TensorShapeProto:
     return TensorShapeProto(dim=[{"size": size} for size in sizes])
 
 
+def _stored_dtype(proto: TensorProto) -> AnyType:
+    return np.dtype(np.uint16) if proto.dtype == BFLOAT16.number else dtype_from_proto(proto.dtype)
+
+
 def declared_shape(proto: TensorProto) -> tuple[int, ...]:
     """The shape of a constant, checked against the limits. It reads none of the elements."""
     shape = tuple([dim.size for dim in proto.tensor_shape.dim])
@@ -121,7 +126,7 @@ def declared_shape(proto: TensorProto) -> tuple[int, ...]:
         raise ResourceExhaustedError(f"a constant has {len(shape)} dimensions; the limit is {MAX_RANK}")
     if proto.tensor_shape.unknown_rank or min(shape, default=0) < 0:
         raise InvalidArgumentError(f"a constant's shape must be fully known, not {list(shape)}")
-    dtype = dtype_from_proto(proto.dtype)
+    dtype = _stored_dtype(proto)
     itemsize = _STRING_BYTES if isinstance(dtype, OpaqueType) else dtype.itemsize
     if (size := math.prod(shape) * itemsize) > MAX_CONSTANT_BYTES:
         raise ResourceExhaustedError(
@@ -132,8 +137,8 @@ def declared_shape(proto: TensorProto) -> tuple[int, ...]:
 
 
 def tensor_from_proto(proto: TensorProto) -> NDArray[Any]:
-    """The value of a constant, perhaps read-only. Strings come as an array of `bytes` objects."""
-    shape, dtype = declared_shape(proto), dtype_from_proto(proto.dtype)
+    """A constant's value, perhaps read-only. Strings come as `bytes` objects, bfloat16 as its bits."""
+    shape, dtype = declared_shape(proto), _stored_dtype(proto)
     size, content = math.prod(shape), proto.tensor_content
     if dtype == STRING:
         listed = np.array(_unpack_strings(content, size) if content else [*proto.string_val] or [b""], object)
@@ -154,7 +159,7 @@ def tensor_from_proto(proto: TensorProto) -> NDArray[Any]:
 
 
 def _listed_elements(proto: TensorProto, dtype: np.dtype[Any]) -> NDArray[Any]:
-    elements = list(getattr(proto, _STORAGE[dtype][1]))
+    elements = list(proto.half_val if proto.dtype == BFLOAT16.number else getattr(proto, _STORAGE[dtype][1]))
     if not elements:
         return np.zeros(1, dtype)
     if dtype == np.float16:

@@ -83,7 +83,7 @@ def _parse_text(data: bytes, encoding: str) -> GraphDef:
     from google.protobuf import text_format
 
     try:
-        graph_def = text_format.ParseLines(io.TextIOWrapper(io.BytesIO(data), encoding), GraphDef())
+        graph_def = text_format.Parse(io.TextIOWrapper(io.BytesIO(data), encoding).read(), GraphDef())
     except UnicodeDecodeError as error:
         raise InvalidArgumentError(f"this is neither a binary GraphDef nor text: {error}") from None
     except text_format.ParseError as error:

@@ -7,7 +7,8 @@ and ask for their values: whoever calls it puts it off until they are known. It 
 `TypeError` and `IndexError`, or `UnimplementedError` for a case that it cannot get right.
 
 Tensors hold no strings. So that assertions can report theirs, a string constant becomes the bytes of its
-text, and only the op types in `_CARRY_STRINGS` take one. Nobody may fetch an output whose dtype is `STRING`.
+text. So that weights may be stored as bfloat16, that is held as its bits. Only the op types in `_CARRIERS`
+take such values, and nobody may fetch an output whose dtype is an `OpaqueType`.
 """
 
 from __future__ import annotations
@@ -24,7 +25,7 @@ import numpy as np
 from actorflow._array.dispatch import Operand, Place
 from actorflow._invalid import as_ours
 from actorflow._proto import NodeDef
-from actorflow._proto.values import RESOURCE, STRING, VARIANT, OpaqueType
+from actorflow._proto.values import BFLOAT16, RESOURCE, STRING, VARIANT, OpaqueType
 from actorflow._tf.signature import Signature, check_dtype, parse
 from actorflow.errors import InvalidArgumentError, NotFoundError, UnimplementedError
 
@@ -38,11 +39,14 @@ _L = TypeVar("_L", bound=Lowering)
 
 _TYPES: dict[str, OpType] = {}
 _REFUSED: dict[str, str] = {}
-_CARRY_STRINGS = frozenset(
-    {"Assert", "Const", "Enter", "Identity", "IdentityN", "If", "Merge", "StatelessIf", "Switch"}
-    | {"PartitionedCall", "StatefulPartitionedCall"}
-)
-_CARRY_HANDLES = frozenset({"Identity", "IdentityN", "Snapshot", "StopGradient"})
+_IDENTITIES = {"Identity", "IdentityN", "Snapshot", "StopGradient"}
+_BRANCHES = {"Enter", "If", "Merge", "PartitionedCall", "StatefulPartitionedCall", "StatelessIf", "Switch"}
+_CARRIERS = {
+    STRING: {"Assert", "Const", *_IDENTITIES, *_BRANCHES},
+    BFLOAT16: {"Bitcast", "Cast", "Const", *_IDENTITIES},
+    RESOURCE: _IDENTITIES,
+    VARIANT: _IDENTITIES,
+}
 
 
 @dataclass(slots=True)
@@ -131,8 +135,8 @@ class OpType:
         return arguments
 
     def _unsupported_dtype(self, attrs: Mapping[str, Any]) -> str | None:
-        allowed = {STRING} if self.name in _CARRY_STRINGS else set()
-        if self.function is None or self.name in _CARRY_HANDLES:
+        allowed = {dtype for dtype, names in _CARRIERS.items() if self.name in names}
+        if self.function is None:
             allowed |= {RESOURCE, VARIANT}
         for name, attr in self.signature.attrs.items():
             if attr.kind in ("type", "list(type)"):

@@ -23,7 +23,7 @@ import numpy as np
 
 from actorflow._invalid import InvalidTypeError, as_ours
 from actorflow._proto import NodeDef
-from actorflow._proto.values import RESOURCE, STRING, VARIANT, AnyType, attr_from_proto, attr_kind
+from actorflow._proto.values import BFLOAT16, RESOURCE, STRING, VARIANT, AnyType, attr_from_proto, attr_kind
 from actorflow.errors import InvalidArgumentError, ResourceExhaustedError
 
 MAX_LIST_LENGTH = 1_000_000
@@ -47,7 +47,7 @@ FAMILIES = {
     "number": _SIGNED + _UNSIGNED + _FLOATING + _COMPLEX,
 }
 _TYPES: dict[str, AnyType] = {name: np.dtype(name) for name in ("bool", *FAMILIES["number"])}
-_TYPES |= {"string": STRING, "resource": RESOURCE, "variant": VARIANT}
+_TYPES |= {"bfloat16": BFLOAT16, "string": STRING, "resource": RESOURCE, "variant": VARIANT}
 _PLAIN_KINDS = ("int", "float", "bool", "string", "type", "shape", "tensor", "func")
 
 

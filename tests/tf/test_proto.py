@@ -116,7 +116,7 @@ def test_packed_strings():
         (constant("float32", (None,)), InvalidArgumentError, "fully known"),
         (constant("float32", (2,), tensor_content=b"12345"), InvalidArgumentError, "5 bytes are not"),
         (constant(values.STRING, (2,), tensor_content=b"\x09\x01a"), InvalidArgumentError, "lengths"),
-        (constant(DataType.DT_BFLOAT16, ()), UnimplementedError, "bfloat16"),
+        (constant(DataType.DT_INT4, ()), UnimplementedError, "int4"),
     ],
 )
 def test_a_bad_constant_is_refused_quickly(proto, error, message):

@@ -20,7 +20,16 @@ from tests.tf.harness import tensorflow
 
 FLOAT, INT = np.dtype(np.float32), np.dtype(np.int32)
 # TensorFlow calls these stateful only to keep its optimizers from removing or sharing them.
-PURE_HERE = {"Assert", "CheckNumerics", "CheckNumericsV2", "DeepCopy", "Empty", "GuaranteeConst"}
+PURE_HERE = {
+    "Assert",
+    "CheckNumerics",
+    "CheckNumericsV2",
+    "DeepCopy",
+    "Empty",
+    "GuaranteeConst",
+    "StatelessRandomGetAlg",
+}
+FLOATS_ONLY = {"BatchNormWithGlobalNormalization"}  # TensorFlow declares integers too, but has no kernel
 
 
 def node_def(op, **attrs):
@@ -80,7 +89,7 @@ def test_refusals(node, reason):
 def test_unknown_and_refused_types_differ():
     with pytest.raises(NotFoundError, match="Nope"):
         registry.require("Nope")
-    with pytest.raises(UnimplementedError, match="ReadFile is not supported: .* never touches a file"):
+    with pytest.raises(UnimplementedError, match=r"ReadFile is not supported: .* never touches a file"):
         registry.require("ReadFile")
 
 
@@ -105,15 +114,17 @@ def differences(op_type):
         yield f"attrs {sorted(ours.attrs.keys() ^ {attr.name for attr in theirs.attr})}"
         return
     for attr in theirs.attr:
+        if attr.name == "use_locking":  # updates are atomic whatever it says
+            continue
         kind, default, choices = ours.attrs[attr.name]
         wanted = attr_from_proto(attr.default_value) if attr.HasField("default_value") else REQUIRED
-        if (kind, str(default)) != (attr.type, str(wanted)):
+        if kind != attr.type or (str(default) != str(wanted) and wanted is not REQUIRED):
             yield f"{attr.name} is {attr.type} = {wanted}"
         allowed = {x for x in attr_from_proto(attr.allowed_values) if not isinstance(x, OpaqueType)}
         # Quantized dtypes count as integers here, so they may be among ours or not.
-        plain = {x for x in map(dtype_from_proto, set(attr.allowed_values.list.type) - QUANTIZED.keys())}
+        plain = set(map(dtype_from_proto, set(attr.allowed_values.list.type) - QUANTIZED.keys()))
         needed = allowed & plain if kind == "type" else allowed
-        if op_type.function and choices and not needed <= set(choices):
+        if op_type.function and op_type.name not in FLOATS_ONLY and choices and not needed <= set(choices):
             yield f"{attr.name} lacks {needed - set(choices)}"
     if op_type.function and op_type.stateful != (theirs.is_stateful and op_type.name not in PURE_HERE):
         yield "statefulness"

@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 
 from actorflow._array.host import Host
-from actorflow._proto.values import STRING
+from actorflow._proto import TensorProto, coerce
+from actorflow._proto.values import BFLOAT16, STRING, tensor_from_proto
 from actorflow._tf import registry
 from actorflow._tf.signature import FAMILIES
 from actorflow.errors import InvalidArgumentError
-from tests.tf.harness import compare, run, sample
+from tests.tf.harness import compare, run, sample, tensorflow
 
 NUMBERS = FAMILIES["number"]
 
@@ -46,6 +47,30 @@ def test_casts_match_tensorflow():
     assert compare("Cast", (-1.7, 2.9), DstT=np.int32)
     assert compare("Cast", (-1, 300), DstT=np.uint8)
     assert compare("Cast", (1j, 0j, 1 + 0j), DstT=bool)
+
+
+def cast(x, source, target, truncate=False):
+    host, attrs = Host(), {"SrcT": source, "DstT": target, "Truncate": truncate}
+    return registry.require("Cast").lower("cast", attrs, [host._take(x)], host)[0]._to_host()
+
+
+def test_bfloat16_is_held_as_its_bits():
+    x = np.float32([1, 1 + 2**-8, 1 + 3 * 2**-8, np.nan])
+    bits = cast(x, x.dtype, BFLOAT16)
+    assert bits.tolist() == [0x3F80, 0x3F80, 0x3F82, 0x7FC0]
+    np.testing.assert_array_equal(cast(bits, BFLOAT16, x.dtype), [1, 1, 1 + 2**-6, np.nan])
+    with pytest.raises(InvalidArgumentError, match="is float32, but must be bfloat16"):
+        cast(x, BFLOAT16, x.dtype)
+
+
+@pytest.mark.parametrize("truncate", [False, True])
+def test_bfloat16_matches_tensorflow(truncate):
+    tf = tensorflow()
+    for x in (sample(99), sample(()), np.float32([np.inf, -3.4e38, 0])):
+        theirs = tf.raw_ops.Cast(x=x, DstT=tf.bfloat16, Truncate=truncate)
+        bits = tensor_from_proto(coerce(TensorProto, tf.make_tensor_proto(np.asarray(theirs.numpy()))))
+        np.testing.assert_array_equal(cast(x, x.dtype, BFLOAT16, truncate), bits)
+        np.testing.assert_array_equal(cast(bits, BFLOAT16, x.dtype), tf.cast(theirs, tf.float32))
 
 
 def test_bitcasts_match_tensorflow():

@@ -116,8 +116,8 @@ def diff(out: Builder, x: Value, *edges: Any, axis: int, n: int, prepend: bool, 
 
 
 @exports("allclose")
-def allclose(out: Builder, *operands: Any, equal_nan: bool) -> Value:
-    return reduce(out, "All", elementwise.isclose(out, *operands, equal_nan=equal_nan), None, False)
+def allclose(out: Builder, a: Any, b: Any, rtol: Any, atol: Any, equal_nan: bool) -> Value:
+    return reduce(out, "All", elementwise.isclose(out, a, b, rtol, atol, equal_nan), None, False)
 
 
 @exports("array_equal")

@@ -51,7 +51,7 @@ def equal(node: Node, x: Tensor, y: Tensor) -> Tensor:
 @lowering("ApproximateEqual", f"{_COMPARISON}; T: number; tolerance: float = 1e-5")
 def approximate_equal(node: Node, x: Tensor, y: Tensor) -> Tensor:
     common.check_same_shape(x, y)
-    return af.abs(x - y) <= node["tolerance"]
+    return af.less_equal(af.abs(x - y), node["tolerance"])
 
 
 @lowering("Select", _SELECTION)

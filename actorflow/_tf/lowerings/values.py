@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 import actorflow as af
 from actorflow._array.tensor import Tensor
-from actorflow._proto.values import STRING
+from actorflow._proto.values import BFLOAT16, STRING
 from actorflow._tf.lowerings import common
 from actorflow._tf.registry import Node, lowering, refuse
 
@@ -22,11 +24,19 @@ refuse(
 )
 
 
+def _held_as(dtype: Any) -> Any:
+    return np.dtype(np.uint16) if _is_bfloat16(dtype) else dtype
+
+
+def _is_bfloat16(dtype: Any) -> bool:
+    return not isinstance(dtype, np.dtype) and dtype == BFLOAT16
+
+
 @lowering("Const", "-> output: dtype; value: tensor")
 def const(node: Node) -> Tensor:
     value = node["value"]
     stored = STRING if value.dtype.kind == "O" else value.dtype
-    if str(stored) != str(node["dtype"]):
+    if str(stored) != str(_held_as(node["dtype"])):
         raise TypeError(f"its value is {stored}, but its dtype is {node['dtype']}")
     if stored is STRING:
         return node.constant(np.frombuffer(b" ".join(value.flat[:_STRINGS_KEPT]), np.uint8))
@@ -44,11 +54,27 @@ def identity(node: Node, x: Tensor) -> Tensor:
 @lowering("Cast", "x: SrcT -> y: DstT; Truncate: bool = False")
 def cast(node: Node, x: Tensor) -> Tensor:
     dtype = node["DstT"]
+    if _is_bfloat16(node["SrcT"]):  # which is the upper half of a float32
+        x = common.bitcast(common.cast(_checked_bits(node["SrcT"], x), np.uint32) << 16, np.float32)
+    if _is_bfloat16(dtype):
+        return _to_bfloat16(common.cast(af.real(x), np.float32), node["Truncate"])
     if x.dtype.kind == "c" and dtype.kind != "c":
         x = af.real(x)
     if node["Truncate"] and x.dtype.kind in "fc" and dtype.kind in "fc":
         x = _truncate(x, np.finfo(dtype).nmant)
     return common.cast(x, dtype)
+
+
+def _checked_bits(declared: Any, x: Tensor) -> Tensor:
+    if x.dtype != _held_as(declared):
+        raise TypeError(f"the input is {x.dtype}, but must be {declared}")
+    return x
+
+
+def _to_bfloat16(x: Tensor, truncate: bool) -> Tensor:
+    bits = common.bitcast(x, np.uint32)
+    rounded = bits if truncate else bits + (0x7FFF + (bits >> 16 & 1))  # halves go to the even one
+    return common.cast(af.where(af.isnan(x), 0x7FC0, rounded >> 16), np.uint16)
 
 
 def _truncate(x: Tensor, mantissa_bits: int) -> Tensor:
@@ -60,9 +86,9 @@ def _truncate(x: Tensor, mantissa_bits: int) -> Tensor:
     return af.where(af.isnan(x), x, common.bitcast(kept, x.dtype))
 
 
-@lowering("Bitcast", "input: T -> output: type; T: number; type: number")
+@lowering("Bitcast", "input: T -> output: type; T: number|bfloat16; type: number|bfloat16")
 def bitcast(node: Node, x: Tensor) -> Tensor:
-    return common.bitcast(x, node["type"])
+    return common.bitcast(_checked_bits(node["T"], x), _held_as(node["type"]))
 
 
 @lowering("EnsureShape", "input: T -> output: T; shape: shape")
