@@ -106,8 +106,9 @@ def test_winograd(rng, monkeypatch, size):
     for padding in ("SAME", "VALID", [(0, 7), (3, 0)]) * 3:
         x, bias = data((rng.integers(1, 4), *rng.integers(size, 22, 2), 5)), data((7,), seed=2)
         filters = data((size, size, 5, 7), seed=1)
-        expected = np.maximum(ref.conv(x, filters, bias, padding=padding), 0)
-        assert_close(run("conv", x, filters, bias, padding=padding, activation="relu"), expected, x.shape)
+        y = ref.conv(x, filters, bias, padding=padding)
+        got = run("conv", x, filters, bias, padding=padding, activation="leaky_relu", slope=0.25)
+        assert_close(got, np.maximum(y, y / 4), x.shape)
 
 
 @pytest.mark.parametrize("depth", [1, 32])
@@ -118,6 +119,19 @@ def test_a_wild_value_reaches_only_the_windows_that_hold_it(rng, value, depth):
     got = run("conv", x, filters)
     with np.errstate(all="ignore"):
         np.testing.assert_allclose(got, ref.conv(x, filters), rtol=1e-4, atol=1e-3)
+
+
+def test_a_pool_far_larger_than_its_input_costs_no_more():
+    x = data((1, 3, 4, 2))
+    for name, reduce in (("max_pool", np.max), ("avg_pool", np.mean)):
+        expected = np.broadcast_to(reduce(x, axis=(1, 2)), x.shape)
+        assert_close(run(name, x, 10**9, strides=1, padding="SAME"), expected)
+
+
+@pytest.mark.parametrize("name", ["relu", "relu6", "elu", "softplus", "gelu"])
+def test_an_activation_gives_the_same_bits_whatever_the_size(name):
+    x = np.array([-0.0, 0.0, np.nan, -np.inf, np.inf, -1.5, 1e-40], np.float32)
+    assert run(name, np.tile(x, 1000)).tobytes() == np.tile(run(name, x), 1000).tobytes()
 
 
 def test_resize(rng):

@@ -39,7 +39,7 @@ def relu(xp: Any, x: Array, out: Array = None) -> Array:
     # Against a scalar, `clip` has a vectorised loop and `maximum` has none.
     if getattr(x, "size", 1) > _SHORT and x.dtype.kind == "f":
         return x.clip(0.0, math.inf, out=out)
-    return xp.maximum(x, 0, out=out)
+    return xp.maximum(0, x, out=out)  # in this order, -0.0 comes out as it does from `clip`
 
 
 def _relu6(xp: Any, x: Array, out: Array = None) -> Array:
@@ -49,7 +49,7 @@ def _relu6(xp: Any, x: Array, out: Array = None) -> Array:
 def _negative_part(xp: Any, x: Array) -> Array:
     if getattr(x, "size", 1) > _SHORT and x.dtype.kind == "f":
         return x.clip(-math.inf, 0.0)
-    return xp.minimum(x, 0)
+    return xp.minimum(0, x)
 
 
 def leaky_relu(xp: Any, x: Array, slope: Array, out: Array = None) -> Array:

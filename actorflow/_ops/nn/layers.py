@@ -91,7 +91,7 @@ class Finish:
         xp = self._xp
         block += bias
         if self._below_one:
-            sloped = xp.multiply(block, slope, out=blocks.scratch(xp, "windows", block.shape, block.dtype))
+            sloped = xp.multiply(block, slope, out=blocks.scratch(xp, "sloped", block.shape, block.dtype))
             xp.maximum(block, sloped, out=block)
         elif slope is not None:
             leaky_relu(xp, block, slope, out=block)

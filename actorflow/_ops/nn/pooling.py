@@ -32,6 +32,15 @@ _READ_NANOSECONDS = 0.15
 _REDUCED_FROM = 5  # taps, from which one reduction is faster than a call for each
 
 
+def _trimmed(axis: Axis) -> Axis:
+    """The sweep without the taps that read only padding, which a pool ignores."""
+    first = max(0, -(((axis.count - 1) * axis.stride - axis.before) // axis.dilation))
+    stop = min(axis.size, (axis.length - 1 + axis.before) // axis.dilation + 1)
+    return (
+        axis._replace(size=stop - first, before=axis.before - first * axis.dilation) if first < stop else axis
+    )
+
+
 @functools.lru_cache(maxsize=256)
 def _plan(
     xp: Any, shape: Ints, itemsize: int, threads: int, window: PerAxis, *settings: Any
@@ -40,6 +49,7 @@ def _plan(
     result = (shape[0], *[axis.count for axis in axes], shape[-1])
     if 0 in result:
         return axes, result, [], 1
+    axes = tuple(map(_trimmed, axes))
     threads = blocks.threads_for(math.prod(shape) * _READ_NANOSECONDS, threads)
     cells = math.prod(min(axis.stride, max(axis.length, 1)) for axis in axes)
     each = blocks.block_bytes(xp) / (cells * shape[-1] * itemsize)

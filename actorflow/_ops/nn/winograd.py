@@ -101,7 +101,7 @@ def _planes(slot: str, planes: tuple[int, int], *shape: int) -> Array:
 
 
 def _transform_each(matrix: Array, cells: Array, out: Array) -> None:
-    """`out[...] = matrix @ cells` for [..., tiles of a row, cells, channels]; one side has its tiles adjacent.
+    """`out[...] = matrix @ cells` for [..., tiles, cells, channels], where one side has its tiles adjacent.
 
     Where BLAS copies its operands, so small a product costs more than a copy that makes one of a whole row.
     """
