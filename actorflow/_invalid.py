@@ -48,3 +48,16 @@ def as_ours(error: Exception, context: str) -> Exception:
         if isinstance(error, theirs):
             return ours(f"{context}: {error}")
     return error
+
+
+def refuse_masks(value: object, context: str, depth: int = 0) -> None:
+    if depth > 64:  # NumPy's limit, which also ends the search of a list that contains itself
+        raise InvalidArgumentError(f"{context}: the input is nested more than 64 deep")
+    if isinstance(value, np.ndarray):
+        if hasattr(value, "mask"):
+            raise InvalidTypeError(f"{context}: a tensor has no mask; use .filled(value), or .data and .mask")
+    elif isinstance(value, list | tuple):
+        # The set of types is found at C speed, so a long list of numbers costs little.
+        nested = any(issubclass(kind, list | tuple | np.ndarray) for kind in set(map(type, value)))
+        for item in value if nested else ():
+            refuse_masks(item, context, depth + 1)

@@ -52,7 +52,7 @@ def run_script(source, *args, **options):
             output, errors = process.communicate(timeout=100)
         finally:
             process.kill()
-    assert (process.returncode, errors) == (0, "")
+    assert (process.returncode, errors) == (0, ""), errors
     return output
 
 

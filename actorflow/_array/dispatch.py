@@ -12,10 +12,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 import numpy as np
 
-from actorflow._invalid import InvalidTypeError, as_ours
+from actorflow._invalid import InvalidTypeError, as_ours, refuse_masks
 from actorflow._ops.spec import NUMERIC_KINDS, AnySpec
 from actorflow._ops.table import PART, Attrs, Op
-from actorflow.errors import InvalidArgumentError
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike, NDArray
@@ -137,7 +136,7 @@ def host_array(value: Any, dtype: DTypeLike | None = None) -> NDArray[Any]:
     if type(value) is np.ndarray and dtype is None:
         array = value
     else:
-        _refuse_masks(value)
+        refuse_masks(value, "asarray")
         try:
             array = np.asarray(value, dtype)
         except (TypeError, ValueError, OverflowError) as error:
@@ -148,16 +147,3 @@ def host_array(value: Any, dtype: DTypeLike | None = None) -> NDArray[Any]:
             f"{array.dtype}; convert it first, or pass it to a kernel as a plain argument"
         )
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
-
-
-def _refuse_masks(value: Any, depth: int = 0) -> None:
-    if depth > 64:  # NumPy's limit, which also ends the search of a list that contains itself
-        raise InvalidArgumentError("asarray: the input is nested more than 64 deep")
-    if isinstance(value, np.ndarray):
-        if hasattr(value, "mask"):
-            raise InvalidTypeError("asarray: a tensor has no mask; pass .filled(value), or .data and .mask")
-    elif isinstance(value, list | tuple):
-        # The set of types is found at C speed, so a long list of numbers costs little.
-        nested = any(issubclass(kind, list | tuple | np.ndarray) for kind in set(map(type, value)))
-        for item in value if nested else ():
-            _refuse_masks(item, depth + 1)

@@ -24,7 +24,7 @@ from actorflow._ops.spec import Spec
 from actorflow._ops.table import Attrs, Op
 from actorflow._wire import protocol
 from actorflow._wire.protocol import Definition, Pool
-from actorflow.errors import DeadlineExceededError, InvalidArgumentError
+from actorflow.errors import InvalidArgumentError
 
 _MOST_ROUTES = 8192
 _HEAVY_BYTES = 256 * 1024  # an op that reads this much takes longer than sending a message
@@ -88,7 +88,7 @@ class Context:
             want = protocol.OUTCOME if type(spec) is Spec and None not in spec.shape else protocol.SPEC
             try:
                 self._engine.fetch(value, want, self._deadline())
-            except DeadlineExceededError:
+            except BaseException:
                 self._engine.cancel(value)  # nobody else will ever hold it
                 raise
 
@@ -110,7 +110,9 @@ class Context:
         route.is_heavy = read_bytes > _HEAVY_BYTES and not (
             op.elementwise or op.in_place or op.view or op.foreign
         )
-        route.is_plain = not (route.is_view or route.is_heavy or self._config.log_device_placement)
+        route.is_plain = not (
+            route.is_view or route.is_heavy or op.foreign or self._config.log_device_placement
+        )
         if len(self._routes) >= _MOST_ROUTES:
             self._routes.clear()
         return route

@@ -18,11 +18,22 @@ from actorflow._ops.table import Attrs, Op
 from actorflow._wire import protocol
 
 
+def _atomic(operator: Callable[[Tensor, Any], Tensor]) -> Any:
+    """An in-place operator that no other update can come into the middle of."""
+
+    def atomic(variable: Variable, other: Any) -> Tensor:
+        with variable._updating:
+            return operator(variable, other)
+
+    return atomic
+
+
 class Variable(EagerTensor):
     """A tensor of fixed shape and dtype that many threads and tasks may update.
 
     Updates are atomic and take effect in the order of submission. One that fails or is cancelled leaves
     the value as it was. If the device restarts, the variable is unavailable until it is assigned.
+    `v[i] += x` and `out=v` are a read and then an update, so another thread's may come between.
     """
 
     __slots__ = ("_updating",)
@@ -62,6 +73,18 @@ class Variable(EagerTensor):
         self.assign_sub(amount)
         return self
 
+    __imul__ = _atomic(Tensor.__imul__)
+    __itruediv__ = _atomic(Tensor.__itruediv__)
+    __ifloordiv__ = _atomic(Tensor.__ifloordiv__)
+    __imod__ = _atomic(Tensor.__imod__)
+    __ipow__ = _atomic(Tensor.__ipow__)
+    __imatmul__ = _atomic(Tensor.__imatmul__)
+    __iand__ = _atomic(Tensor.__iand__)
+    __ior__ = _atomic(Tensor.__ior__)
+    __ixor__ = _atomic(Tensor.__ixor__)
+    __ilshift__ = _atomic(Tensor.__ilshift__)
+    __irshift__ = _atomic(Tensor.__irshift__)
+
     def cancel(self) -> bool:
         """A variable has no op of its own, so this does nothing. Cancel what an update returned."""
         return False
@@ -87,7 +110,8 @@ class Resource(Handle):
     """A Python object that lives on a device. A kernel that is given this handle gets the object.
 
     Kernels that use it run one at a time, in the order of submission. The object is freed with its last
-    handle. After the device restarts, the factory builds it again for its next use.
+    handle. After the device restarts, the factory builds it again for its next use, unless it was
+    given tensors of that device, which are gone.
     """
 
     __slots__ = ("__weakref__", "_device", "_name", "_operands", "_session", "_value")

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 _LONGEST_DERIVATION = 16
 _SHOWN_ELEMENTS = 1000
+_FREE_CALL_BYTES = 2048  # pickled calls up to this size are bounded well enough by the limit on ops
 
 
 def submit(
@@ -94,6 +95,8 @@ def submit(
     if not route.is_plain:
         if route.is_heavy:
             lane.flush_if_idle()
+        if op.foreign and type(operands[0]) is Literal and len(operands[0][0] or b"") > _FREE_CALL_BYTES:
+            session._engine.charge(value, len(operands[0][0]))
         if session._config.log_device_placement:
             session._log_placement(op, attrs, lane)
         if route.is_view and isinstance(operands[0], EagerTensor):
@@ -202,9 +205,12 @@ class EagerTensor(Handle, Tensor):
     def cancel(self) -> bool:
         """Cancel this tensor's op, those that depend on it, and those that only it needed.
 
-        They fail with `CancelledError`. Returns False, and does nothing, if the tensor is ready.
+        They fail with `CancelledError`. Returns False, and does nothing, if the tensor is ready. An op
+        that the device finished just before it heard has had its effects, though its tensor fails too.
         """
-        return not self.ready and self._session._engine.cancel(self._current())
+        value = self._current()
+        value.kind.lane.receive()
+        return self._session._engine.cancel(value)
 
     def __repr__(self) -> str:
         value = self._current()
@@ -272,7 +278,8 @@ class View(EagerTensor):
     """A tensor that NumPy would have made a view. It sees its base's writes, and its base sees its own.
 
     Until one of them is written, it only remembers how it was derived. Then it works out its window on
-    the base, and from there on reads and writes through that.
+    the base, and from there on reads and writes through that. This needs the base's shape, so it waits
+    for a base that is the result of a kernel with no declared shape.
     """
 
     __slots__ = ("_checked", "_depth", "_derivation", "_parent", "_window")

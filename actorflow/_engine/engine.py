@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator, Sequence
+from types import MethodType
 from typing import Any
 
 from actorflow._engine import forking, waiting
@@ -117,6 +118,16 @@ class Engine:
             self.admit(lane, array.nbytes)
         return lane.put(array, lane.pack(array))
 
+    def charge(self, value: Value, nbytes: int) -> None:
+        """Count data that is written out in the instruction of `value` against the queue's limit."""
+        lane = value.kind.lane
+        if not lane.has_room(nbytes):
+            self.admit(lane, nbytes)
+        with self.lock:
+            lane.charge(value.id, nbytes)
+            if lane.done >= value.id:  # no report may come that would take it off again
+                lane.discharge()
+
     async def put_async(self, lane: Lane, array: Array) -> Value:
         nbytes = array.nbytes
         await waiting.checkpoint()
@@ -143,17 +154,23 @@ class Engine:
         for lane, size in ((source, 0), (target, nbytes)):
             if lane.last >= lane.attention or not lane.has_room(size):
                 self.admit(lane, size)
-        kind = target.kind(spec)
+        moved = Value()
+        moved.kind = target.kind(spec)
         with self.lock:
             sender, receiver = source.start(), target.start()
-            if receiver not in sender.peers:
-                sender.introduce(receiver)
-                source.urgent.append((protocol.CONNECT, target.index))
-                target.urgent.append((protocol.CONNECT, source.index))
-            # The send comes first: should a signal land between the two, no receive waits for ever.
-            source.last += 1
-            source.outbox += ((protocol.SEND, source.last, value.id, target.index, target.last + 1),)
-            moved = target.emit([protocol.RECEIVE, 0, source.index, source.last], kind)
+            if receiver not in sender.peers or sender not in receiver.peers:
+                sender.introduce(source.index, receiver, target.index)
+                source.urgent.append((protocol.CONNECT,))
+                target.urgent.append((protocol.CONNECT,))
+                # Last, so that an introduction that a signal cuts short is made again.
+                sender.peers.add(receiver)
+                receiver.peers.add(sender)
+            # No call comes between the two halves, so no signal can part them.
+            send = source.last = source.last + 1
+            moved.id = target.last = target.last + 1
+            source.outbox += ((protocol.SEND, send, value.id, target.index, moved.id),)
+            target.outbox += ((protocol.RECEIVE, moved.id, source.index, send),)
+            moved.__del__ = MethodType(target.release, moved.id)
             target.charge(moved.id, nbytes)
         return moved
 
@@ -200,20 +217,33 @@ class Engine:
     def fetch(self, value: Value, want: int = protocol.VALUE, deadline: float | None = None) -> Any:
         """Block for the array (or tuple of arrays), the spec, or just the success of `value`."""
         waiter = self.request(value, want)
-        waiting.block(value.kind.lane, waiter, deadline)
+        try:
+            waiting.block(value.kind.lane, waiter, deadline)
+        finally:
+            if not waiter.done:
+                self._withdraw(value.kind.lane, waiter)
         return self._conclude(value, want, waiter)
 
     async def fetch_async(
         self, value: Value, want: int = protocol.VALUE, deadline: float | None = None
     ) -> Any:
         waiter = self.request(value, want)
-        await waiting.wait(value.kind.lane, waiter, deadline)
+        try:
+            await waiting.wait(value.kind.lane, waiter, deadline)
+        finally:
+            if not waiter.done:
+                self._withdraw(value.kind.lane, waiter)
         return self._conclude(value, want, waiter)
+
+    def _withdraw(self, lane: Lane, waiter: Waiter) -> None:
+        with self.lock:
+            lane.withdraw(waiter)
+            lane.flush()
 
     def _conclude(self, value: Value, want: int, waiter: Waiter) -> Any:
         if self.notices.pending:
             self.notices.deliver()
-        if not waiter.done:
+        if waiter.is_withdrawn:
             raise DeadlineExceededError(f"timed out waiting for {value.kind.spec} on {value.kind.lane.name}")
         if waiter.failure is not None:
             self.unread.mark_read(waiter.failure)
@@ -265,8 +295,8 @@ class Engine:
         """Fail all that the lane's actor held, and start another. Called under the lock."""
         link = lane.link
         assert link is not None
-        ending = link.kill()
-        cause = "was restarted" if on_request else f"was lost: its actor (pid {link.pid}) {ending}"
+        link.kill()  # a live actor takes a while to give up its memory, so the steward reaps that one
+        cause = "was restarted" if on_request else f"was lost: its actor (pid {link.pid}) {link.reap()}"
         loss = failures.notice(UnavailableError(f"{lane.name} {cause}, and its tensors are gone"), lane.name)
         for other in self.lanes:
             if other.link in link.peers:
@@ -371,7 +401,7 @@ class Engine:
     def loans(self) -> Iterator[Loan]:
         for lane in self.lanes:
             if link := lane.link:
-                yield from list(link.loans)
+                yield from link.live_loans()
 
     def disown(self) -> None:
         """In a forked child, whose only thread this is."""

@@ -181,8 +181,8 @@ class Lane(Scheduler):
                 settings = Settings(name, backend, threads, memory_limit, self.lost_through, loss, soft)
                 steps = [(protocol.DEFINE, route.code, route.definition) for route in self._routes.values()]
                 link.channel.send(([(protocol.START, *settings), *steps], []))
-                self.link, self.reports = link, 0
                 self.supervisor.watch(self)
+                self.link, self.reports = link, 0
             return self.link
 
     def flush(self) -> None:

@@ -34,7 +34,7 @@ class Loan:
 
     def __init__(self, link: Link, packed: Parcel | list[Parcel]) -> None:
         self.link, self.packed = link, packed
-        link.loans.add(self)
+        link.loans.add(weakref.ref(self, link.loans.discard))  # WeakSet's callback could swallow a Ctrl-C
 
     def parcels(self) -> list[Parcel]:
         return self.packed if isinstance(self.packed, list) else [self.packed]
@@ -64,7 +64,7 @@ class Link:
     def __init__(self, environment: Mapping[str, str]) -> None:
         self.arena = Arena.create()
         self.heap = Heap(self.arena, upper=False)
-        self.loans: weakref.WeakSet[Loan] = weakref.WeakSet()
+        self.loans: set[weakref.ref[Loan]] = set()
         self.peers: weakref.WeakSet[Link] = weakref.WeakSet()
         with contextlib.ExitStack() as theirs, contextlib.ExitStack() as ours:
             pairs = []
@@ -90,15 +90,14 @@ class Link:
             self.channel = Channel(link)
             self._sockets = ours.pop_all()
 
-    def introduce(self, other: Link) -> None:
+    def introduce(self, index: int, other: Link, other_index: int) -> None:
         """Give both actors a socket to each other, and each the other's arena."""
         left, right = socket.socketpair()
         with left, right:
-            for link, end, peer in ((self, left, other), (other, right, self)):
-                link.peers.add(peer)
+            for link, end, peer, number in ((self, left, other, other_index), (other, right, self, index)):
                 with contextlib.suppress(ConnectionError):  # its death is noticed on the channel
                     descriptors = [end.fileno(), peer.arena.fileno()]
-                    socket.send_fds(link._descriptors, [b"."], descriptors, socket.MSG_NOSIGNAL)
+                    socket.send_fds(link._descriptors, [number.to_bytes(4)], descriptors, socket.MSG_NOSIGNAL)
 
     def has_exited(self) -> bool:
         """Leaves the process unreaped, so that its id is not reused before `kill` has used it."""
@@ -107,10 +106,13 @@ class Link:
         except ChildProcessError:
             return True
 
-    def kill(self) -> str:
-        """End the actor, with anything that it started, and say how it ended."""
+    def kill(self) -> None:
+        """End the actor, with anything that it started."""
         with contextlib.suppress(ProcessLookupError):
             os.killpg(self.pid, signal.SIGKILL)
+
+    def reap(self) -> str:
+        """Wait until a killed actor has gone, and say how it ended."""
         status = self._process.wait()
         if status >= 0:
             return f"exited with status {status}"
@@ -125,9 +127,15 @@ class Link:
         self.close_sockets()
         self._process.returncode = 0
 
+    def live_loans(self) -> list[Loan]:
+        return [loan for reference in list(self.loans) if (loan := reference())]
+
     def release_memory(self) -> None:
-        """Free a dead actor's arena, but for the arrays that users still hold."""
-        lent = [parcel for loan in list(self.loans) for parcel in loan.parcels() if parcels.is_shared(parcel)]
+        """Free a killed actor's arena, but for the arrays that users still hold."""
+        self.reap()
+        lent = [
+            parcel for loan in self.live_loans() for parcel in loan.parcels() if parcels.is_shared(parcel)
+        ]
         self.arena.clear_except(map(parcels.extent, lent))
 
 

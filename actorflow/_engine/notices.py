@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import pickle
 import sys
 import threading
 import warnings
@@ -15,7 +14,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
-from actorflow._wire.failures import Failure
+from actorflow._wire.failures import Failure, load_from_device
 
 
 def log(level: str, message: str, *args: object) -> None:
@@ -47,7 +46,7 @@ class Notices:
     def _repeat_warning(self, pickled: bytes, text: str, filename: str, lineno: int) -> None:
         category: type[Warning] = UserWarning
         with contextlib.suppress(Exception):
-            category = type(pickle.loads(pickled)(text))
+            category = type(load_from_device(pickled)(text))
         try:
             warnings.warn_explicit(
                 text, category, filename, lineno, registry=self._warned.setdefault(filename, {})

@@ -35,8 +35,9 @@ class Waiter:
     result: Any = None
     failure: Failure | None = None
     wake: Callable[[], object] | None = None
-    key = 0
-    """The id that it waits for, if any."""
+    key = ticket = 0
+    """The id that it waits for, if any, and the number of its request."""
+    is_withdrawn = False
 
     def settle(self, result: Any = None, failure: Failure | None = None) -> None:
         if not self.done:
@@ -115,16 +116,28 @@ class Scheduler:
         self.input_bytes += nbytes
         self.inputs += ((key, nbytes),)
 
+    def discharge(self) -> None:
+        inputs = self.inputs
+        while inputs and inputs[0][0] <= self.done:
+            self.input_bytes -= inputs[0][1]
+            del inputs[0]
+
     def fetch(self, key: int, want: int) -> Waiter:
         waiter = Waiter()
         if key in self.failures or key <= self.lost_through:
             waiter.settle(failure=self.failures.get(key, self.loss))
         else:
             waiter.key = key
-            self._ticket = ticket = self._ticket + 1
+            waiter.ticket = self._ticket = ticket = self._ticket + 1
             self.waiters[ticket] = waiter
             self.urgent.append((protocol.FETCH, ticket, key, want))
         return waiter
+
+    def withdraw(self, waiter: Waiter) -> None:
+        """Give up a fetch, so that the actor does not pack a result that nobody wants."""
+        if not waiter.done:
+            waiter.is_withdrawn = waiter.done = True
+            self.urgent.append((protocol.WITHDRAW, waiter.ticket, waiter.key))
 
     def ask(self, command: int, *arguments: object) -> Waiter:
         """Send a command that is answered in its turn."""
@@ -153,10 +166,8 @@ class Scheduler:
             else:
                 self._take_news(reply)
         self.done = done
-        inputs = self.inputs
-        while inputs and inputs[0][0] <= done:
-            self.input_bytes -= inputs[0][1]
-            del inputs[0]
+        if self.inputs:
+            self.discharge()
         # Last, so that whoever wakes finds the rest of the report in effect.
         for kind, ticket, answer in answered:
             if ticket in self.waiters:

@@ -143,7 +143,7 @@ def _run_blocks(
                     elif number not in errors:
                         errors[number] = next(errors[n] for n in operands if n in errors)
                 except Exception as error:
-                    errors.setdefault(number, error)
+                    errors.setdefault(number, error.with_traceback(None))  # a cycle would keep the buffers
 
     spread(work, workers)
     for number, stage in enumerate(stages, first):  # threads may have met different errors first

@@ -14,13 +14,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from actorflow._invalid import InvalidTypeError
+from actorflow._invalid import InvalidTypeError, refuse_masks
 from actorflow._ops.spec import NUMERIC_KINDS, UNKNOWN, AnySpec, Array, Parts, Spec, spec_of
 from actorflow._ops.table import Op
 from actorflow.errors import InvalidArgumentError
 
 NOTHING = Spec(np.dtype(bool), (0,))
 """The result of a kernel that is run only for its effects."""
+
+_RANKS = {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3}
 
 
 class Held(NamedTuple):
@@ -46,9 +48,10 @@ class _CallReader(pickle.Unpickler):
 def _as_argument(xp: Any, value: Any) -> Any:
     if type(value) is Held:
         return value.resource
-    view = xp.asarray(value).view()
-    if xp is np:  # CuPy has no read-only arrays
-        view.flags.writeable = False
+    if xp is not np:
+        return xp.array(value)  # CuPy has no read-only arrays, so only a copy keeps the tensor from harm
+    view = np.asarray(value).view()
+    view.flags.writeable = False
     return view
 
 
@@ -70,10 +73,13 @@ def _as_result(xp: Any, results: list[Any], name: str, declared: AnySpec) -> Arr
         # The function may have kept a reference, as a model does to its own weights.
         shared = result.base is not None or sys.getrefcount(result) > 2
         array = result.copy() if shared else result
-    elif hasattr(result, "mask"):
-        raise InvalidTypeError(f"{name} returned a masked array, and a tensor has no mask; use .filled()")
     else:
-        array = np.array(result, None if hasattr(result, "dtype") else declared.dtype)
+        refuse_masks(result, name)
+        array = np.array(result)
+        # Python's numbers have no dtype of their own, so they take the declared one if it is of their kind.
+        untyped = not hasattr(result, "dtype") and declared.dtype is not None
+        if untyped and _RANKS.get(array.dtype.kind, 4) <= _RANKS.get(declared.dtype.kind, 0):  # type: ignore[union-attr]
+            array = np.array(result, declared.dtype)
     if result is None or array.dtype.kind not in NUMERIC_KINDS:
         hint = "; declare af.kernel(outputs=0) if it returns nothing" if result is None else ""
         raise InvalidTypeError(f"{name} returned {type(result).__name__}, not an array of numbers{hint}")

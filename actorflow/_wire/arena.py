@@ -158,16 +158,19 @@ class Heap:
         return self.arena.array(start, dtype, shape, MethodType(self._freed.append, (start, end)))
 
     def _collect(self) -> None:
-        gaps = self._gaps
         while self._freed:
             start, end = self._freed.pop()
             self._backed = max(self._backed, end)
-            first = last = bisect.bisect(gaps, (start, end))
-            if last < len(gaps) and gaps[last][0] == end:
-                end, last = gaps[last][1], last + 1
-            if first and gaps[first - 1][1] == start:
-                start, first = gaps[first - 1][0], first - 1
-            gaps[first:last] = [(start, end)]
+            self._add_gap(start, end)
+
+    def _add_gap(self, start: int, end: int) -> None:
+        gaps = self._gaps
+        first = last = bisect.bisect(gaps, (start, end))
+        if last < len(gaps) and gaps[last][0] == end:
+            end, last = gaps[last][1], last + 1
+        if first and gaps[first - 1][1] == start:
+            start, first = gaps[first - 1][0], first - 1
+        gaps[first:last] = [(start, end)]
 
     def trim(self) -> None:
         """Give back the free pages above all that was allocated since the last call."""
@@ -175,5 +178,16 @@ class Heap:
             self._collect()
             low, high = self._reach, self._backed
             self._reach, self._backed = self._floor, low
-            for start, end in self._gaps if low < high else ():
-                self.arena.advise(max(start, low), min(end, high), mmap.MADV_REMOVE)
+            idle = [(max(start, low), min(end, high)) for start, end in self._gaps if low < high]
+            idle = [(start, end) for start, end in idle if start < end]
+            if not idle:
+                return
+            # Releasing takes long, so the idle ranges leave the heap meanwhile and the lock is free.
+            below = [(start, min(end, low)) for start, end in self._gaps if start < low]
+            above = [(max(start, high), end) for start, end in self._gaps if end > high]
+            self._gaps = below + above
+        for start, end in idle:
+            self.arena.advise(start, end, mmap.MADV_REMOVE)
+        with self._lock:
+            for start, end in idle:
+                self._add_gap(start, end)

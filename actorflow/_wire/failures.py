@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import io
 import os
 import pickle
 from types import FrameType
@@ -27,12 +28,30 @@ class Failure(NamedTuple):
         """A new exception each time, so that readers do not share a traceback."""
         error: object = None
         with contextlib.suppress(Exception):  # its class may exist only on the device
-            error = pickle.loads(self.pickled)
+            error = load_from_device(self.pickled)
         if not isinstance(error, Exception):
             error = UnknownError(f"{self.op} raised {self.summary}")
         if self.op:
             error.add_note(f"Raised by {self.op} on {self.device}.\n{self.traceback}".rstrip())
         return error
+
+
+class _DeviceReader(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        found = super().find_class(module, name)
+        if name != "_class_setstate":
+            return found
+
+        def add_state(kind: type, state: tuple[dict[str, Any], Any]) -> Any:
+            missing = {key: value for key, value in state[0].items() if key not in vars(kind)}
+            return found(kind, (missing, state[1]))
+
+        return add_state
+
+
+def load_from_device(pickled: bytes) -> Any:
+    """`pickle.loads`, except that cloudpickle may not overwrite a class of ours with the device's copy."""
+    return _DeviceReader(io.BytesIO(pickled)).load()
 
 
 def notice(error: Exception, device: str) -> tuple[Any, ...]:

@@ -36,9 +36,10 @@ DEFINE: Final = 2  # step, pickled Definition
 FETCH: Final = 3  # ticket, id, one of the three below
 CANCEL: Final = 4  # id
 PROMOTE: Final = 5  # id, priority
-CONNECT: Final = 6  # peer: its socket and arena wait on the descriptor socket
+CONNECT: Final = 6  # peers wait on the descriptor socket: each one's index, socket and arena
 PEER_LOST: Final = 7  # peer, the last id here that may be waiting for it, failure
 STOP: Final = 8
+WITHDRAW: Final = 9  # ticket, id: if that fetch is still open, it is answered with nothing
 
 OUTCOME: Final = 0
 SPEC: Final = 1

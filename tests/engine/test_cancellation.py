@@ -1,5 +1,7 @@
+import ctypes
 import os
 import signal
+import threading
 import time
 
 import pytest
@@ -71,3 +73,21 @@ def test_restart_ends_a_call_that_cannot_be_interrupted(fresh):
     with pytest.raises(UnavailableError, match="restarted"):
         stuck.numpy()
     assert af.ones(1).numpy() == 1
+
+
+def test_ops_behind_a_kernel_that_holds_the_gil_are_cancelled_in_time(session):
+    variable = af.Variable(0)
+    session.wait()
+    af.kernel(lambda: ctypes.PyDLL(None).usleep(300_000)).on("cpu:0")()
+    update = variable.assign_add(1)
+    time.sleep(0.05)
+    assert update.cancel() and int(variable) == 0
+
+
+def test_ctrl_c_in_synchronous_mode_ends_the_kernel(gate):
+    with af.EagerSession() as session:
+        session.start()
+        threading.Timer(0.1, signal.pthread_kill, (threading.get_ident(), signal.SIGINT)).start()
+        with pytest.raises(KeyboardInterrupt):
+            gate.hold("cpu:0")
+        assert af.ones(1).numpy() == 1

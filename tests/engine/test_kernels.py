@@ -1,4 +1,5 @@
 import os
+import sys
 import threading
 import time
 import warnings
@@ -49,6 +50,8 @@ def test_several_outputs_and_declared_results(session, gate):
         (af.kernel(lambda: np.ones(3), shape=2, dtype=float), r"float64\[3\].*float64\[2\]"),
         (af.kernel(lambda: np.ones(3), dtype="f"), "float32"),
         (af.kernel(lambda: None), "outputs=0"),
+        (af.kernel(lambda: 2.7, dtype=int), "float64"),
+        (af.kernel(lambda: [np.ma.masked_equal([1, 2], 1)]), "mask"),
         (af.kernel(lambda: "text"), "str"),
         (af.kernel(lambda: np.ma.masked_equal([1, 2], 1)), "mask"),
         (lambda: af.kernel(lambda: 1, outputs=2)()[0], "tuple of 2"),
@@ -172,3 +175,48 @@ def test_a_variable_keeps_its_shape_and_dtype(session):
     variable[0] = 5
     variable += 1
     assert (variable * 2).tolist() == [12, 6] and variable.dtype == np.int32
+
+
+def test_every_in_place_operator_of_a_variable_is_atomic(session):
+    def work(variable):
+        for _ in range(500):
+            variable.assign_add(1)
+            variable *= 1
+
+    variable = af.Variable(0)
+    threads = [threading.Thread(target=work, args=(variable,)) for _ in range(4)]
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    try:
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+    finally:
+        sys.setswitchinterval(interval)
+    assert int(variable) == 2000
+
+
+def test_a_variable_survives_the_memory_limit():
+    with af.EagerSession(memory_limit=20_000):
+        variable = af.Variable(np.zeros(1000))
+        variable.assign_add(1)
+        ballast = af.ones(1000)
+        with pytest.raises(MemoryError):
+            variable.assign_add(1)
+        del ballast
+        assert float(variable[0]) == 1
+
+
+def test_a_kernels_exception_leaves_the_clients_class_alone(session):
+    class Refusal(Exception):
+        count = 0
+
+    def fail():
+        raise Refusal
+
+    failed = af.kernel(fail)()
+    Refusal.count = 5
+    with pytest.raises(Refusal):
+        failed.numpy()
+    assert Refusal.count == 5

@@ -195,3 +195,32 @@ def test_many_arrays_need_few_descriptors():
         print(all(array[-1] == i for i, array in enumerate(arrays)))
     """)
     assert output == "True\n"
+
+
+def test_abandoned_waits_small_views_and_errors_leave_nothing_behind(fresh, gate):
+    large = af.kernel(lambda held: np.ones(MIB))(gate.hold("cpu:0"))
+    for _ in range(30):
+        with pytest.raises(TimeoutError):
+            large.numpy(timeout=0.001)
+    gate.open()
+    table, rows = af.ones((1024, 1024)), []
+    for index in range(30):
+        rows.append(table[index])
+        table[index, 0] = 2
+        with pytest.raises(ValueError, match="negative"):
+            (2 ** af.full(MIB, -1)).numpy()
+    assert arena_bytes() < 100 * MIB and float(rows[3][0]) == 2
+
+
+def test_the_arguments_of_kernels_count_against_the_queue(gate):
+    with af.EagerSession(asynchronous=True, queue_limit=(1000, 100_000)) as session:
+        gate.hold("cpu:0")
+        results = []
+        lengths = (af.kernel(len).on(session.devices[0])(bytes(10_000)) for _ in range(50))
+        thread = threading.Thread(target=lambda: [results.append(length) for length in lengths])
+        thread.start()
+        time.sleep(0.2)
+        accepted = len(results)
+        gate.open()
+        thread.join()
+        assert accepted <= 10 and {int(length) for length in results} == {10_000}

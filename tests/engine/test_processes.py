@@ -29,13 +29,18 @@ def test_actors_die_with_their_client_even_inside_c():
     eventually(lambda: is_gone(actor), seconds=2)
 
 
-@pytest.mark.parametrize("work", ["x = x + 1", "x = x + 1; x.numpy()", "x = nap(x + 1); x.numpy()"])
+@pytest.mark.parametrize(
+    "work",
+    ["x = x + 1", "x = x + 1; x.numpy()", "x = nap(x + 1); x.numpy()", "(old * 7).to_device('cpu:1')"],
+)
 def test_each_ctrl_c_is_one_keyboard_interrupt_and_harms_nothing(work):
     source = f"""
-        import os, random, signal, time, actorflow as af
+        import os, random, signal, time, warnings, actorflow as af
+        warnings.simplefilter("ignore", ResourceWarning)  # a socket may be opened just as a signal comes
         signal.signal(signal.SIGALRM, lambda *_: os.killpg(0, signal.SIGINT))
         nap = af.kernel(lambda x: time.sleep(0.0005) or x, shape=2, dtype=float)
-        with af.EagerSession(asynchronous=True) as session:
+        with af.EagerSession(asynchronous=True, devices=["cpu:0", "cpu:1"]) as session:
+            session.start()
             old = af.ones(2)
             nap(old).numpy()
             random.seed(1)
@@ -48,7 +53,7 @@ def test_each_ctrl_c_is_one_keyboard_interrupt_and_harms_nothing(work):
                 except KeyboardInterrupt:
                     pass
                 first, second = x.numpy(timeout=20)
-                assert first == second and (old + 1).numpy(timeout=20)[0] == 2
+                assert first == second and (old + 1).to_device('cpu:1').numpy(timeout=20)[0] == 2
             print("done")
     """
     assert run_script(source, start_new_session=True) == "done\n"

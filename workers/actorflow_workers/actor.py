@@ -28,7 +28,7 @@ from actorflow_workers import backends, console
 from actorflow_workers.computation import Job
 from actorflow_workers.executor import Executor
 from actorflow_workers.lag import Lag
-from actorflow_workers.peers import LocalPeer
+from actorflow_workers.peers import LocalPeer, introduced
 from actorflow_workers.pools import Interrupted, Pools
 from actorflow_workers.transfers import Transfers
 
@@ -45,7 +45,7 @@ class Actor:
         self._heap = Heap(arena, upper=True)
         self._backend = backends.load(settings, self._heap)
         stream = self._backend.stream
-        self._lag = None if stream is None else Lag(settings.device, stream, client.send)
+        self._lag = None if stream is None else Lag(stream, client.send)
         self._report = client.send if self._lag is None else self._lag.send
         self._transfers = Transfers(settings, self._heap, self._backend)
         self._ledger = self._transfers.ledger
@@ -67,6 +67,7 @@ class Actor:
         self._urgent: dict[int, Any] = {
             protocol.DEFINE: self._executor.define,
             protocol.FETCH: self._ledger.fetch,
+            protocol.WITHDRAW: self._ledger.withdraw,
             protocol.CANCEL: self._cancelled.append,
             protocol.PROMOTE: self._executor.promote,
             protocol.CONNECT: self._connect,
@@ -174,11 +175,12 @@ class Actor:
 
     # Peers
 
-    def _connect(self, index: int) -> None:
-        if index in self._peers:
-            self._disconnect(index)
-        self._transfers.peers[index] = self._peers[index] = peer = LocalPeer(self._descriptors)
-        self._poller.register(peer.channel.socket, select.POLLIN)
+    def _connect(self) -> None:
+        for index, peer in introduced(self._descriptors):
+            if index in self._peers:
+                self._disconnect(index)
+            self._transfers.peers[index] = self._peers[index] = peer
+            self._poller.register(peer.channel.socket, select.POLLIN)
 
     def _disconnect(self, index: int) -> None:
         del self._transfers.peers[index]
@@ -224,6 +226,8 @@ class Actor:
         finally:
             self._turn.acquire()
             self._jobs += 1
+            if time.monotonic() - self._posted_at > _FRESH_SECONDS:  # the job may have kept the GIL
+                self._read()
 
     def detach(self, key: int, job: Job, pool: Pool) -> None:
         self._pools.start(key, job, pool)

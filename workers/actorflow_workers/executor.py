@@ -266,7 +266,8 @@ class Executor:
         _, key, preferred, fallback = task.instruction
         source = preferred if preferred in self._values else fallback
         if source in self._values:
-            self._ledger.succeed(key, self._values[source])
+            self._ledger.store.alias(key, source)
+            self._ledger.announce(key)
         else:
             self._ledger.fail(key, self._ledger.failure_of(source))
 

@@ -24,7 +24,7 @@ class Ledger:
         self.done = settings.lost_through  # every id up to here is settled or parked
         self.replies: list[Message] = []
         self.failures: dict[int, Message] = {}
-        self.awaited: dict[int, list[tuple[int, int]]] = {}
+        self.awaited: dict[int, dict[int, int]] = {}  # by id, what each ticket wants
         self.parked: dict[int, Task] = {}
         self.resumable: list[tuple[int, int]] = []  # a heap of (-priority, id)
         self.priorities: dict[int, int] = {}
@@ -46,9 +46,13 @@ class Ledger:
         elif key in self.failures or (key <= self.done and key not in self.parked):
             self.replies.append((protocol.REFUSAL, ticket, self.failure_of(key)))
         elif key in self.awaited:
-            self.awaited[key].append((ticket, want))
+            self.awaited[key][ticket] = want
         else:
-            self.awaited[key] = [(ticket, want)]
+            self.awaited[key] = {ticket: want}
+
+    def withdraw(self, ticket: int, key: int) -> None:
+        if self.awaited.get(key, {}).pop(ticket, None) is not None:
+            self.replies.append((protocol.ANSWER, ticket, None))
 
     def sync(self, ticket: int) -> None:
         """Answer `ticket` once every op that is parked now has settled."""
@@ -69,8 +73,9 @@ class Ledger:
 
     def announce(self, key: int) -> None:
         """Tell whatever waits for `key` that it is settled."""
-        for ticket, want in self.awaited.pop(key, ()):
-            self.fetch(ticket, key, want)
+        if key in self.awaited:
+            for ticket, want in self.awaited.pop(key).items():
+                self.fetch(ticket, key, want)
         if key not in self.parked:
             return
         step, instruction = self.parked.pop(key)

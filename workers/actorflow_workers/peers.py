@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
 import select
 import socket
+from collections.abc import Iterator
 
 from actorflow._ops.spec import Array
 from actorflow._wire import parcels
@@ -17,9 +20,7 @@ from actorflow_workers.backends import Backend
 class LocalPeer:
     """Sends never block, so two actors that wait for each other's results cannot deadlock."""
 
-    def __init__(self, descriptors: socket.socket) -> None:
-        """Takes the next socket and arena that the client has passed over `descriptors`."""
-        _, (link, arena), _, _ = socket.recv_fds(descriptors, 1, 2, socket.MSG_CMSG_CLOEXEC)
+    def __init__(self, link: int, arena: int) -> None:
         self.channel = Channel(socket.socket(fileno=link))
         self.loans: dict[int, Array] = {}
         self._arena = Arena(arena)
@@ -37,3 +38,13 @@ class LocalPeer:
             if poller.poll(0):
                 return None
         return value
+
+
+def introduced(descriptors: socket.socket) -> Iterator[tuple[int, LocalPeer]]:
+    """The peers that the client has passed over `descriptors`, with their indices."""
+    descriptors.setblocking(False)
+    with contextlib.suppress(BlockingIOError):
+        while (received := socket.recv_fds(descriptors, 4, 2))[0]:
+            for descriptor in received[1]:
+                os.set_inheritable(descriptor, False)
+            yield int.from_bytes(received[0]), LocalPeer(*received[1])

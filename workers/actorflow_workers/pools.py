@@ -51,8 +51,9 @@ class Pools:
                     self._threads.pop(key, None)
                     _raise_in(threading.get_ident(), None)  # one that is still pending came too late
         except BaseException as error:
-            results = {key: error}
-        self.finished.append((key, results))
+            self.finished.append((key, {key: error}))  # in a local, it would form a cycle with this frame
+        else:
+            self.finished.append((key, results))
         self.bell.ring()
 
     def interrupt(self, key: int) -> None:

@@ -60,10 +60,12 @@ class OpStep(Step):
         self.is_resolved = is_resolved or op.foreign or None not in sizes
         result_bytes = _nbytes(result)
         self.nbytes = result_bytes or 0
+        if op.view and 0 < self.nbytes <= SMALL_BYTES < (sizes[0] or 0):
+            self.kernel = functools.partial(_copy_of, self.kernel)
         self.allocates = not (op.view or op.in_place or op is PART or op is READ)
         self.is_large = self.nbytes >= _LARGE_BYTES
-        self.wants_out = op.takes_out and self.is_large
-        self.fuses = op.elementwise and self.wants_out and self.is_resolved and self.nbytes >= FUSION_BYTES
+        self.wants_out = op.takes_out and self.is_large and backend.stream is None  # for shared memory
+        self.fuses = op.elementwise and op.takes_out and self.is_resolved and self.nbytes >= FUSION_BYTES
         self._may_be_quick = (
             self.is_resolved
             and result_bytes is not None
@@ -123,6 +125,11 @@ class OpStep(Step):
             definition = self.definition._replace(operands=operands, result=result)
             self._resolved[operands] = OpStep(definition, self._backend, self._values, is_resolved=True)
         return self._resolved[operands]
+
+
+def _copy_of(view: Callable[..., Array], *operands: Any) -> Array:
+    """A small view of a large buffer would keep it alive uncounted, and make each write to it a copy."""
+    return view(*operands).copy("K")
 
 
 def _nbytes(spec: AnySpec) -> int | None:

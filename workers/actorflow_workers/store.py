@@ -52,6 +52,12 @@ class Store:
         for address in buffers:
             self._viewers[address] = self._viewers.get(address, 0) + 1
 
+    def alias(self, key: int, source: int) -> None:
+        """Give a value a second id. That takes no memory, so no limit stops it."""
+        limit, self.limit = self.limit, sys.maxsize
+        self.keep(key, self.values[source])
+        self.limit = limit
+
     def release(self, key: int) -> None:
         value = self.values.pop(key, None)
         if key in self.small:
