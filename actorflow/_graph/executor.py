@@ -1,4 +1,4 @@
-"""One run from end to end: plan, launch, wait, and report. Blocking and awaited runs share all but the wait."""
+"""One run from end to end: plan, launch, wait and report. Its two forms differ only in how they wait."""
 
 from __future__ import annotations
 
@@ -232,7 +232,7 @@ class Executor:
         return plan
 
     def initialize(self, variables: Sequence[Node]) -> None:
-        """Give their initial values to those of `variables` that have an initializer and were never assigned."""
+        """Run the initializers of those of `variables` that have one and were never assigned."""
         values = self.launcher.values
         for node in variables:
             key = variable_key(node)

@@ -17,6 +17,7 @@ from actorflow._graph.importing import import_nodes, own_graph_def
 from actorflow._graph.node import INITIALIZES
 from actorflow._graph.store import GraphPlace, GraphTensor, NodeStore, Operation
 from actorflow._invalid import InvalidTypeError
+from actorflow._ops.elementwise import COPY
 from actorflow._plan.program import is_concrete
 from actorflow._proto import GraphDef
 from actorflow._tf.reading import load_graph_def
@@ -27,9 +28,10 @@ if TYPE_CHECKING:
 
 
 class Graph(NodeStore):
-    """A dataflow graph. Its tensors take the same functions and operators as eager ones. Threads may share it.
+    """A dataflow graph. Its tensors take the same functions and operators as eager ones.
 
-    A name that is taken gets a number after it, except in `op_builder` and `import_graph_def`, which refuse it.
+    Threads may share it. A name that is taken gets a number after it, except in `op_builder` and
+    `import_graph_def`, which refuse it.
     """
 
     def placeholder(
@@ -51,8 +53,11 @@ class Graph(NodeStore):
             return self._constant(value, dtype, self._place(device).name, name)
         self._check_own(value)
         tensor: Any = value if dtype is None else value.astype(dtype, copy=False)
-        with self.device(self._place(device)):
-            return tensor if name is None and device is None else self._build("Identity", name, tensor)
+        return (
+            tensor
+            if name is None and device is None
+            else self._place(device)._create(COPY, (tensor,), (), name)
+        )
 
     def variable(self, initial: Any, name: str | None = None) -> GraphVariable:
         """A tensor that each session keeps from run to run. It starts as `initial`: data, or a tensor."""
@@ -86,7 +91,7 @@ class Graph(NodeStore):
     def operation(self, name: str) -> Operation | None:
         """The operation called `name`, or None."""
         node = self._nodes.get(name)
-        return node and self._operation(node)
+        return None if node is None else self._operation(node)
 
     def operations(self) -> list[Operation]:
         """Every operation, in the order in which they were added."""
@@ -146,7 +151,7 @@ class Graph(NodeStore):
         return graph
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a GraphDef file, whole or not at all: as text if its name ends in `.pbtxt`, else in binary."""
+        """Write a GraphDef file, whole or not at all: as text if it ends in `.pbtxt`, else in binary."""
         from google.protobuf import text_format
 
         graph_def = self.to_graph_def()
@@ -165,7 +170,8 @@ class Graph(NodeStore):
 class GraphVariable(GraphTensor):
     """A graph's variable. An op that takes it reads it before the run's updates, unless it depends on them.
 
-    Its methods make nodes, which act when a run needs them. A run's updates take effect together or not at all.
+    Its methods make nodes, which act when a run needs them. A run's updates on a device take effect
+    together or not at all.
     """
 
     __slots__ = ()

@@ -61,10 +61,7 @@ def infer(node: Node) -> list[Value]:
     inputs = [_known(*edge) for edge in node.inputs]
     if node.op_type.function is None and not node.op_type.stateful and "Tensor" not in node.type:
         return _through_control_flow(node, inputs)
-    if any(_lacks_sizes(value) for value in inputs):
-        outputs = _probed(node, inputs)
-    else:
-        outputs = _traced(node, inputs)
+    outputs = (_probed if any(map(_lacks_sizes, inputs)) else _traced)(node, inputs)
     dtypes = node.dtypes() or ()
     return [_lasting(value, spec_for(dtype)) for value, dtype in zip(outputs, dtypes, strict=True)]
 

@@ -86,7 +86,7 @@ class Launcher:
     def launch(
         self, plan: Plan, anywhere: Lane, feeds: Sequence[Any], settings: Settings
     ) -> dict[Segment, tuple[Value, Value | None]]:
-        """Submit a run. Gives for each segment its op, and what to wait for if nothing later stands for it."""
+        """Submit a run. Gives each segment's op, and what to wait for unless a later one stands for it."""
         launched: dict[Segment, tuple[Value, Value | None]] = {}
         if not plan.cells:
             self._launch(plan, anywhere, feeds, settings, launched, {})
@@ -107,6 +107,7 @@ class Launcher:
         updated: dict[str, Value],
     ) -> None:
         engine = self._engine
+        exported: dict[tuple[Segment, int, Lane | None], Value] = {}
         for segment in plan.segments:
             lane = segment.lane or anywhere
             loaded = self.load(segment, lane)
@@ -117,18 +118,22 @@ class Launcher:
             for cell in segment.reads:
                 inputs.append(self._on(lane, updated.get(cell.key) or self._value_of(cell.node)))
             for source, index in segment.imports:
-                inputs.append(self._on(lane, self._apply(PART, launched[source][0], (index,))))
+                inputs.append(exported[source, index, lane])
             route = loaded.routes.get(key := (settings.mode, settings.pool))
             if route is None:
                 route = loaded.routes[key] = _define(segment, lane, len(inputs), settings)
             if lane.last >= lane.attention:
                 engine.admit(lane)
             result = lane.emit([route.code, 0, *[value.id for value in inputs]], route.kind)
+            for index, target in segment.exports:  # now, or the send would wait behind this device's next op
+                exported[segment, index, target] = self._on(
+                    target or lane, self._apply(PART, result, (index,))
+                )
             for index, cell in enumerate(segment.writes):
                 new = self._on(self.home_of(cell.node), self._apply(PART, result, (index,)))
                 updated[cell.key] = self._either(new, cell.node, updated.get(cell.key))
             awaited: Value | None = result
-            if segment.is_needed_later and not (segment.fetches or settings.mode.reports):
+            if segment.exports and not (segment.fetches or settings.mode.reports):
                 awaited = None
             elif segment.first_fetch:
                 awaited = self._apply(TAIL, result, (segment.first_fetch,))

@@ -153,7 +153,7 @@ def _refusal(node: Node) -> str | None:
 def _called_by(node: Node) -> list[NameAttrList]:
     if node.op_type is None or node.op_type.function is not None:
         return []
-    called = []
+    called: list[NameAttrList] = []
     for name, attr in node.op_type.signature.attrs.items():
         if attr.kind in ("func", "list(func)"):
             called += [node.attrs[name]] if attr.kind == "func" else node.attrs[name]

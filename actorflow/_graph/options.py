@@ -56,7 +56,7 @@ def read_options(given: Any, config: Config, defaults: Settings) -> Settings:
         raise UnimplementedError("RunOptions: actorflow does not support experimental.collective_graph_key")
     if (priority := experimental.run_handler_pool_options.priority) < 0:
         raise UnimplementedError(
-            "RunOptions: experimental.run_handler_pool_options.priority cannot be below 0, which is the default"
+            "RunOptions: experimental.run_handler_pool_options.priority cannot be below the default of 0"
         )
     debug = options.debug_options
     watches = tuple([watch for each in debug.debug_tensor_watch_opts for watch in _watches(each)])

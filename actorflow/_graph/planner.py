@@ -78,7 +78,8 @@ class Segment:
     writes: list[Cell] = field(default_factory=list)
     first_fetch: int = 0
     fetches: list[int] = field(default_factory=list)
-    is_needed_later: bool = False
+    exports: dict[tuple[int, Lane | None], None] = field(default_factory=dict)
+    """The index of each output that a later segment imports, with that segment's device."""
     loaded: dict[Lane, Any] = field(default_factory=dict)
     """What each device has been sent of it."""
     bound: dict[Mode, Any] = field(default_factory=dict)
@@ -262,7 +263,6 @@ class _Linker:
             exported = tracer.emit(WRAP, (value,), (), UNKNOWN) if _is_container(value) else value
             tracer.guard = ()
             outputs.append(choose(tracer, [(guard, exported), ((), Constant(ABSENT))]) if guard else exported)
-        segment.is_needed_later = bool(self._exports[segment])
         segment.first_fetch = len(outputs)
         program.outputs[:0] = outputs
 
@@ -292,7 +292,9 @@ class _Linker:
     def _import(self, value: Value, segment: Segment, opening: list[Step]) -> Value:
         source = self._definitions[value][0]
         position = self._exports[source].setdefault(value, len(self._exports[source]))
-        segment.imports.append(Import(source, len(self._writes[source]) + position))
+        index = len(self._writes[source]) + position
+        segment.imports.append(Import(source, index))
+        source.exports[index, segment.lane] = None
         if not _is_container(value):
             return value
         if source.lane is not segment.lane:

@@ -71,7 +71,7 @@ class Request:
         for edge, array in zip(self.feeds, arrays, strict=True):
             if self._checks_shapes and not fits(array.shape, spec_at(*edge).shape):
                 raise InvalidArgumentError(
-                    f"the feed for {edge_name(edge)!r} has shape {array.shape}, but the tensor is {spec_at(*edge)}"
+                    f"the feed for {edge_name(edge)!r} has shape {array.shape}, not that of {spec_at(*edge)}"
                 )
 
 
@@ -168,7 +168,7 @@ def leaves_of(fetches: Any, depth: int = 0) -> list[Any]:
         children = list(fetches.values())
     else:
         children = [getattr(fetches, name) for name in _fields_of(fetches)]
-    leaves = []
+    leaves: list[Any] = []
     for child in children:
         leaves += [child] if isinstance(child, _LEAVES) else leaves_of(child, depth + 1)
     return leaves
@@ -192,7 +192,7 @@ def rebuild(fetches: Any, leaves: Iterator[Any]) -> Any:
         return kind(*children) if hasattr(kind, "_fields") else kind(children)
     if isinstance(fetches, Mapping):
         items = {key: rebuild(child, leaves) for key, child in fetches.items()}
-        make = (
+        make: Any = (
             functools.partial(kind, fetches.default_factory) if hasattr(fetches, "default_factory") else kind
         )
         return make(items)

@@ -72,7 +72,7 @@ class Schedule:
         return node.type in PLACEHOLDERS and (node, 0) in self._fed
 
     def _discover(self, node: Node) -> list[Node]:
-        sources = []
+        sources: list[Node] = []
         for edge in node.inputs:
             if edge not in self._fed:
                 (self._roots if node.is_back_edge(edge[0]) else sources).append(edge[0])

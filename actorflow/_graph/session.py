@@ -96,7 +96,7 @@ class Session:
         options: Any = None,
         run_metadata: Any = None,
     ) -> Any:
-        """`run` for trio and asyncio. Cancelling it cancels the run. Feeds must not change until it returns."""
+        """`run` for trio and asyncio. Cancelling it cancels the run. Feeds must not change meanwhile."""
         call, values = self._resolve(fetches, feed_dict)
         return call.results(
             fetches, await self._executor.run_async(call.request, values, options, run_metadata)
@@ -140,7 +140,7 @@ class Session:
         return {variable_key(node): node for node in self._graph._all_nodes() if node.type in VARIABLES}
 
     def save_variables(self, path: str | os.PathLike[str]) -> None:
-        """Write every variable to the `.npz` file `path`, whole or not at all, as of one point between runs."""
+        """Write every variable to the `.npz` file `path`, atomically and as of one point between runs."""
         from actorflow._graph.checkpoints import write_checkpoint
 
         executor, variables = self._executor, self._variables()

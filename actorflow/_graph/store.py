@@ -15,8 +15,8 @@ from actorflow._graph.inference import infer, spec_at
 from actorflow._graph.library import Library
 from actorflow._graph.node import Edge, Node, edge_name, split_name
 from actorflow._invalid import InvalidIndexError, InvalidTypeError
-from actorflow._ops.elementwise import COPY
-from actorflow._ops.spec import AnySpec, Parts
+from actorflow._ops.elementwise import ASTYPE, COPY
+from actorflow._ops.spec import AnySpec, Parts, Unranked
 from actorflow._ops.table import PART, Attrs, Op
 from actorflow._plan.program import Constant, Value
 from actorflow._plan.recorder import IMMEDIATES
@@ -45,7 +45,7 @@ class NodeStore:
         """Add `node` under `name` or its type, with a number after that if it is taken."""
         if name is not None and not (isinstance(name, str) and _NAME.fullmatch(name)):
             raise InvalidArgumentError(
-                f"{name!r} cannot be the name of a node; use letters, digits and . _ - / after a letter or digit"
+                f"{name!r} cannot be the name of a node; use a letter or digit, then those and . _ - /"
             )
         with self._lock:
             node.name = base = name or node.type
@@ -130,18 +130,24 @@ class GraphPlace(Place):
     def __str__(self) -> str:
         return self.name
 
-    def _create(self, op: Op, operands: tuple[Any, ...], attrs: Attrs) -> GraphTensor:
+    def _create(
+        self, op: Op, operands: tuple[Any, ...], attrs: Attrs, name: str | None = None
+    ) -> GraphTensor:
         graph = self.graph
         if op is PART and operands[0]._edge[1] == _WHOLE:
             return operands[0].op.output(attrs[0])  # type: ignore[no-any-return]
         specs = [x if type(x) in IMMEDIATES else _spec_of(x) for x in operands]
         result = op.infer(specs, attrs)
+        if op is ASTYPE and result.dtype is None:
+            result = Unranked(attrs[0])
         inputs = [graph._edge_of(x) for x in operands if type(x) not in IMMEDIATES]
         template = tuple([x if type(x) in IMMEDIATES else None for x in operands])
         node = Node("", op.name, inputs, [], self.name, op=op, operands=template, settings=attrs)
         node.has_parts = isinstance(result, Parts)
         node.known = [Value(spec) for spec in (result.specs if isinstance(result, Parts) else [result])]
-        operation = graph._add(node, attrs[0] if op.foreign and _NAME.fullmatch(attrs[0]) else None)
+        if op.foreign and _NAME.fullmatch(attrs[0]):  # a kernel's node is called after its function
+            name = attrs[0]
+        operation = graph._add(node, name)
         return GraphTensor(operation, _WHOLE) if node.has_parts else operation.output(0)
 
     def _take(self, value: Any, dtype: DTypeLike | None = None) -> GraphTensor:

@@ -136,7 +136,7 @@ UNWRAP = bookkeeping("unwrap_container", lambda xp, wrapped: None if is_absent(w
 LOWERED = bookkeeping("lowered", lambda xp, *inputs, lowering: lowering(xp, inputs), "lowering")
 TOKEN = bookkeeping("token", lambda xp: xp.asarray(ABSENT))  # what a control edge sends to another program
 
-BUNDLE = Op("bundle", lambda *parts: Parts(parts), lambda xp, *parts: parts)
+BUNDLE = Op("bundle", lambda *parts: Parts(parts), lambda xp, *parts: parts, view=True)
 TAIL = Op(
     "tail",
     lambda whole, start: Parts(whole.specs[start:]),

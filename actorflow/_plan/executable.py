@@ -31,7 +31,7 @@ class Mode(NamedTuple):
 
 
 class Executable:
-    """Compiles its program at the first call. If that has stored constants, their tuple is the first operand."""
+    """Compiles its program at the first call. The tuple of any stored constants is the first operand."""
 
     def __init__(self, pickled: bytes, mode: Mode) -> None:
         self._pickled = pickled
@@ -57,10 +57,12 @@ def bind(program: Program, xp: Any, mode: Mode) -> Callable[..., tuple[Array, ..
     if mode == Mode():
         return Compiled(program, xp).call
 
+    clock = _tracing.clock_of(xp)
+
     def wrap(statement: Statement, kernel: Kernel) -> Kernel:
         if mode.memory_limit is not None or mode.lists_tensors:
             kernel = metered(statement, kernel)
-        return timed(statement, kernel) if mode.traces else kernel
+        return timed(statement, kernel, clock) if mode.traces else kernel
 
     compiled = Compiled(program, xp, wrap)
 
@@ -72,6 +74,8 @@ def bind(program: Program, xp: Any, mode: Mode) -> Callable[..., tuple[Array, ..
         finally:
             observing.reset(watching)
             _tracing.recording.reset(tracing)
+            if mode.traces:
+                clock.settle()
         if not mode.reports:
             return outputs
         report = json.dumps([seen.spans, [number for number, _ in seen.watched]]).encode()

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import sys
-import time
 import weakref
 from contextvars import ContextVar
-from typing import Any, ClassVar, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from actorflow._ops.plan import CLOSE, KEEP, READ, TOKEN, bookkeeping
 from actorflow._ops.plan_lists import ARRAY_READ, LIST_GET
 from actorflow._ops.spec import Array, Spec, spec_of
 from actorflow._ops.table import PART
+from actorflow._plan import holdings
 from actorflow._plan.compiler import Kernel
 from actorflow._plan.program import Statement
 from actorflow.errors import ResourceExhaustedError
@@ -29,19 +29,8 @@ _LISTED = 20
 _HANDING_OUT = (PART, READ, CLOSE, ARRAY_READ, LIST_GET)  # what these give has been counted already
 
 
-class Holdings(Protocol):
-    """The values that a device keeps between ops."""
-
-    nbytes: int
-
-    def largest(self, count: int) -> list[tuple[int, str]]: ...
-
-
 class Observations:
     """What the instruments gather during one run."""
-
-    holdings: ClassVar[Holdings | None] = None
-    """Set by an actor as it starts."""
 
     def __init__(self, limit: int | None, lists_tensors: bool) -> None:
         self.limit = sys.maxsize if limit is None else limit
@@ -53,7 +42,7 @@ class Observations:
         self._live: dict[int, tuple[weakref.ref[Any], int, str]] = {}
 
     def require(self, nbytes: int) -> None:
-        held = self.nbytes + (self.holdings.nbytes if self.holdings else 0)
+        held = self.nbytes + (holdings.current.nbytes if holdings.current else 0)
         if held + nbytes > self.limit:
             raise MemoryError(
                 f"{nbytes:,} bytes more would pass the memory limit of {self.limit:,}, with {held:,} in use"
@@ -72,7 +61,7 @@ class Observations:
 
     def listing(self) -> str:
         tensors = [(size, label) for _, size, label in self._live.values()]
-        tensors += self.holdings.largest(_LISTED) if self.holdings else []
+        tensors += holdings.current.largest(_LISTED) if holdings.current else []
         return "".join(
             [
                 f"\n{LISTING}",
@@ -85,7 +74,8 @@ observing: ContextVar[Observations] = ContextVar("actorflow.observing")
 
 
 def _owner(value: Any) -> Any:
-    return value.base if type(getattr(value, "base", None)) is type(value) else value
+    base = getattr(value, "base", None)
+    return base if type(base) is type(value) else value
 
 
 def metered(statement: Statement, kernel: Kernel) -> Kernel:
@@ -115,14 +105,14 @@ def metered(statement: Statement, kernel: Kernel) -> Kernel:
     return run
 
 
-def timed(statement: Statement, kernel: Kernel) -> Kernel:
+def timed(statement: Statement, kernel: Kernel, clock: _tracing.Clock) -> Kernel:
     """`kernel`, leaving a span under its node's name. The detail is the node's type and the result's spec."""
     if statement.op in (KEEP, TOKEN, WATCH) or not statement.origin.name:
         return kernel
     name, kind = statement.origin
 
     def run(*operands: Any) -> Array:
-        began = time.time_ns()
+        began = clock.now()
         result = kernel(*operands)
         if len(observing.get().spans) < MAX_SPANS:
             spec = (
@@ -130,7 +120,7 @@ def timed(statement: Statement, kernel: Kernel) -> Kernel:
                 if hasattr(result, "shape") and hasattr(result, "nbytes")
                 else []
             )
-            _tracing.record(name, " ".join(map(str, [kind, *spec])), began)
+            clock.record(name, " ".join(map(str, [kind, *spec])), began)
         return result
 
     return run

@@ -10,6 +10,7 @@ import numpy as np
 
 from actorflow._array.dispatch import Operand, Place, Scopes, host_array
 from actorflow._array.tensor import Tensor
+from actorflow._ops.elementwise import COPY
 from actorflow._ops.spec import AnySpec, Literal, Parts
 from actorflow._ops.table import PART, Attrs, Op
 from actorflow._plan.constants import Constants, worth_folding
@@ -67,8 +68,10 @@ class Recorder(Place):
 
     def record(self, op: Op, operands: Sequence[Any], attrs: Attrs = ()) -> Value:
         """Check an op against its rule, then fold or record it."""
+        if op is COPY and isinstance(operands[0], Value):  # a program's values never change
+            return operands[0]
         if op is PART and isinstance(operands[0], _FoldedParts):
-            return operands[0].parts[attrs[0]]  # type: ignore[no-any-return]
+            return operands[0].parts[attrs[0]]
         spec = op.infer([x.spec if isinstance(x, Value) else x for x in operands], attrs)
         constant = not any(isinstance(x, Value) and type(x) is not Constant for x in operands)
         if constant and op.pure and not op.foreign and worth_folding(spec, operands):

@@ -19,6 +19,7 @@ import traceback
 from types import FrameType
 from typing import Any
 
+from actorflow._plan import holdings
 from actorflow._wire import protocol
 from actorflow._wire.arena import Arena, Heap
 from actorflow._wire.channel import Channel
@@ -49,6 +50,7 @@ class Actor:
         self._report = client.send if self._lag is None else self._lag.send
         self._transfers = Transfers(settings, self._heap, self._backend)
         self._ledger = self._transfers.ledger
+        holdings.current = self._ledger.store
         self._executor = Executor(settings.device, self._ledger, self._transfers, self._backend, self)
         self._pools = Pools()
         self._peers: dict[int, LocalPeer] = {}

@@ -19,7 +19,7 @@ def _inline(
     body = tracer.library.body(called)
     if len(body.arguments) != len(inputs) or len(body.results) != count:
         raise InvalidArgumentError(
-            f"the function {called.name!r} takes {len(body.arguments)} tensors and gives {len(body.results)}, "
+            f"the function {called.name!r} takes {len(body.arguments)} inputs and gives {len(body.results)}, "
             f"not {len(inputs)} and {count}"
         )
     if tracer.call_depth > MAX_CALL_DEPTH:

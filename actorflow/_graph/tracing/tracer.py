@@ -107,7 +107,7 @@ class Tracer(Recorder):
         self.call_depth = 0
 
     def outputs_of(self, node: Node, inputs: Sequence[Value]) -> Sequence[Value]:
-        """Record `node` under the current guard. Where it may never run, a mistake in it waits until it does."""
+        """Record `node` under the current guard. If it may never run, a mistake waits until it does."""
         start, guard = len(self.steps), self.guard
         try:
             return self._record_node(node, inputs)

@@ -75,7 +75,8 @@ _stateful("StridedSliceAssign", f"ref: &T, {_SLICE} -> output_ref: &T; Index: in
 
 _stateful(
     "VarHandleOp",
-    f"-> resource: resource; dtype: type; {_SHARED}; debug_name: string = ''; allowed_devices: list(string) = []",
+    f"-> resource: resource; dtype: type; {_SHARED}; debug_name: string = ''; "
+    "allowed_devices: list(string) = []",
 )
 _stateful("ReadVariableOp", "resource: resource -> value: dtype")
 _stateful("AssignVariableOp", "resource: resource, value: dtype ->; validate_shape: bool = False")
