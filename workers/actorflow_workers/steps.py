@@ -60,7 +60,7 @@ class OpStep(Step):
         self.is_resolved = is_resolved or op.foreign or None not in sizes
         result_bytes = _nbytes(result)
         self.nbytes = result_bytes or 0
-        if op.view and 0 < self.nbytes <= SMALL_BYTES < (sizes[0] or 0):
+        if op.view and sizes and 0 < self.nbytes <= SMALL_BYTES < (sizes[0] or 0):
             self.kernel = functools.partial(_copy_of, self.kernel)
         self.allocates = not (op.view or op.in_place or op is PART or op is READ)
         self.is_large = self.nbytes >= _LARGE_BYTES
