@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Iterable, Mapping
 from contextvars import ContextVar
-from typing import TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 Span: TypeAlias = tuple[str, str, int, int, int]
 """Name, detail, start and end in nanoseconds since the epoch, and thread id."""
@@ -21,6 +21,32 @@ def record(name: str, detail: str, start: int) -> None:
     spans = recording.get()
     if spans is not None:
         spans.append((name, detail, start, time.time_ns(), threading.get_native_id()))
+
+
+class Clock(Protocol):
+    """Times the work of kernels, on whichever device does it."""
+
+    def now(self) -> Any: ...
+
+    def record(self, name: str, detail: str, start: Any) -> None:
+        """Note a span that began at the `now()` of `start`, and ends with the work queued so far."""
+
+    def settle(self) -> None:
+        """Wait until every span has its times."""
+
+
+class _HostClock:
+    now = staticmethod(time.time_ns)
+    record = staticmethod(record)
+
+    def settle(self) -> None:
+        """Each had them from the start."""
+
+
+def clock_of(xp: Any) -> Clock:
+    """The clock for kernels that are given the array namespace `xp`."""
+    clock: Clock = getattr(xp, "clock", None) or _HostClock()
+    return clock
 
 
 def write_timeline(path: str | os.PathLike[str], lanes: Mapping[str, Iterable[Span]]) -> None:

@@ -60,7 +60,7 @@ def _gpu_environment(name: DeviceName, config: Config) -> dict[str, str]:
     if index >= len(cards):
         reason = gpus.obstacle() or f"the last one is gpu:{len(cards) - 1}"
         raise InvalidArgumentError(f"devices: there is no {name.short}: {reason}")
-    environment = {"CUDA_VISIBLE_DEVICES": cards[index]}
+    environment = {"CUDA_VISIBLE_DEVICES": cards[index], "CUPY_CUDA_PER_THREAD_DEFAULT_STREAM": "0"}
     if config.gpu_memory_fraction is not None:
         environment["CUPY_GPU_MEMORY_LIMIT"] = f"{config.gpu_memory_fraction * 100:f}%"
     return environment

@@ -11,6 +11,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from actorflow._invalid import as_ours
 from actorflow._ops.spec import UNKNOWN, AnySpec, Array, Parts, Spec, Unranked
 
@@ -86,6 +88,12 @@ class Op:
 
     def bind(self, xp: Any, attrs: Attrs) -> Callable[..., Array]:
         """The kernel for the namespace `xp`, as a function of the operands alone."""
+        if xp is not np and hasattr(xp, "bind_op"):  # a GPU's has its own way with what CuPy lacks
+            bound: Callable[..., Array] = xp.bind_op(self, attrs)
+            return bound
+        return self.bind_kernel(xp, attrs)
+
+    def bind_kernel(self, xp: Any, attrs: Attrs) -> Callable[..., Array]:
         named = dict(zip(self.attrs, attrs, strict=True))
         if not isinstance(self.kernel, str):
             return functools.partial(self.kernel, xp, **named)

@@ -334,7 +334,7 @@ class Executor:
                 ledger.resume(member)
 
     def _trace(self, ticket: int, on: bool) -> None:
-        self._backend.finish_spans()
+        _tracing.clock_of(self._backend.xp).settle()
         self._ledger.replies.append((protocol.ANSWER, ticket, self._spans or []))
         self._spans = [] if on else None
         _tracing.recording.set(self._spans)
@@ -344,7 +344,11 @@ class Executor:
         detail = str(tasks[-1].step.definition.result)  # type: ignore[attr-defined]
 
         def traced() -> dict[int, Any]:
-            with self._backend.span(name, detail):
+            clock = _tracing.clock_of(self._backend.xp)
+            began = clock.now()
+            try:
                 return job()
+            finally:
+                clock.record(name, detail, began)
 
         return traced

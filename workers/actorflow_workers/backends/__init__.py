@@ -3,28 +3,26 @@
 from __future__ import annotations
 
 import importlib
+import os
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
-from typing import Any, Protocol
+from typing import Any, NoReturn, Protocol
 
 from actorflow._ops.blockwise import Stage
 from actorflow._ops.spec import Array, DType
 from actorflow._wire.arena import Heap
 from actorflow._wire.protocol import Settings
 
-
-class DeviceLost(Exception):
-    """The device can do no more work for this process."""
+_LOST_STATUS = 69  # EX_UNAVAILABLE
 
 
 class Stream(Protocol):
     """The queue of a device whose kernels return before their work is done."""
 
     def mark(self) -> Any:
-        """The present end of the queue. Raises `DeviceLost`."""
+        """The present end of the queue."""
 
     def has_passed(self, mark: Any) -> bool:
-        """Whether the work before `mark` is done. It never waits, and raises `DeviceLost`."""
+        """Whether the work before `mark` is done. It never waits."""
 
 
 class Backend(Protocol):
@@ -55,12 +53,6 @@ class Backend(Protocol):
     def translate(self, error: Exception) -> Exception:
         """`error`, or a `MemoryError` if that is what it amounts to."""
 
-    def span(self, name: str, detail: str) -> AbstractContextManager[None]:
-        """Records the work of a block in the trace, as the device times it."""
-
-    def finish_spans(self) -> None:
-        """Complete the trace, before it is read."""
-
     def trim(self) -> None:
         """Return memory that has gone unused. Called when the actor is idle."""
 
@@ -68,3 +60,9 @@ class Backend(Protocol):
 def load(settings: Settings, heap: Heap) -> Backend:
     backend: Backend = importlib.import_module(settings.backend).Backend(settings, heap)
     return backend
+
+
+def lose_device(device: str, error: Exception) -> NoReturn:
+    """End the actor, after an error that leaves its device of use only to a new process."""
+    os.write(2, f"actorflow: {device} failed: {error}\n".encode())
+    os._exit(_LOST_STATUS)

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import contextlib
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from actorflow import _tracing
 from actorflow._ops.blockwise import Stage, run_chain
 from actorflow._ops.spec import Array, DType
 from actorflow._wire.arena import Heap
@@ -51,17 +48,6 @@ class Backend:
 
     def translate(self, error: Exception) -> Exception:
         return error
-
-    @contextlib.contextmanager
-    def span(self, name: str, detail: str) -> Iterator[None]:
-        began = time.time_ns()
-        try:
-            yield
-        finally:
-            _tracing.record(name, detail, began)
-
-    def finish_spans(self) -> None:
-        """Each is complete when its block ends."""
 
     def trim(self) -> None:
         """The actor trims the heap, which is all the memory that this holds."""
