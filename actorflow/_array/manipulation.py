@@ -65,7 +65,7 @@ _ROWS = (tuple, list, np.ndarray)
 
 
 def copy(x: TensorLike, /) -> Tensor:
-    """An equal tensor that shares no writes with `x`. No data moves until one of them is changed."""
+    """An equal tensor that shares no writes with `x`, in row-major order. It moves no data if `x` is so."""
     return apply(COPY, (x,))
 
 

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from actorflow._ops.probing import as_spec
+from actorflow._ops.shapes import operand_spec
 from actorflow._ops.spec import Array, DType, Scalar, Spec
 from actorflow._ops.table import Op
 
 
 def _bitcast_rule(x: Spec | Scalar, dtype: DType) -> Spec:
-    x = as_spec(x)
+    x = operand_spec(x)
     source, target = x.dtype.itemsize, dtype.itemsize
     if dtype.kind not in "iufc":
         raise TypeError("the new dtype must be numeric")
@@ -29,9 +29,9 @@ def _bitcast(xp: Any, x: Array, dtype: DType) -> Array:
 
 
 def _popcount_rule(x: Spec | Scalar) -> Spec:
-    if as_spec(x).dtype.kind not in "iu":
+    if operand_spec(x).dtype.kind not in "iu":
         raise TypeError("the operand must be integers")
-    return Spec(np.dtype(np.uint8), as_spec(x).shape)
+    return Spec(np.dtype(np.uint8), operand_spec(x).shape)
 
 
 def _popcount(xp: Any, x: Array) -> Array:

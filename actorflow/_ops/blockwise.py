@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from actorflow._ops.layouts import slowest_first
 from actorflow._ops.spec import Array, DType
 from actorflow._ops.threads import spread, thread_count
 
@@ -20,6 +21,7 @@ FUSION_BYTES = 1024 * 1024
 
 _BLOCK_BYTES = 256 * 1024
 _THREADED_BLOCK_BYTES = 1024 * 1024  # threads queue for the GIL between kernels, so each must run longer
+_SHORT_ROW_BYTES = 4096
 
 
 class Stage(NamedTuple):
@@ -82,7 +84,7 @@ def _memory_order(inputs: Sequence[Any], shape: tuple[int, ...]) -> tuple[int, .
     full = [x for x in inputs if getattr(x, "shape", None) == shape and 0 not in x.strides]
     if any(x.flags.c_contiguous for x in full):
         return tuple(axes)
-    orders = {tuple(sorted(axes, key=[-abs(stride) for stride in x.strides].__getitem__)) for x in full}
+    orders = {tuple(slowest_first(x)) for x in full}
     return orders.pop() if len(orders) == 1 else tuple(axes)
 
 
@@ -92,6 +94,20 @@ def _blocks(layout: tuple[int, ...], elements: int) -> list[tuple[Any, ...]]:
     rows = elements // math.prod(layout[axis + 1 :])
     cuts = [slice(start, min(start + rows, layout[axis])) for start in range(0, layout[axis], rows)]
     return list(itertools.product(*map(range, layout[:axis]), cuts))
+
+
+def _patterns(whole: dict[int, Array], block: tuple[Any, ...]) -> dict[int, Array]:
+    """The first block, written out, of each short row that is broadcast so that all blocks are alike.
+
+    NumPy can then run one long loop over a block, in place of a short one for each row.
+    """
+    return {
+        number: np.ascontiguousarray(array[block])
+        for number, array in whole.items()
+        if not any(array.strides[: len(block)])
+        and array.strides[-1] == array.itemsize
+        and array.shape[-1] * array.itemsize <= _SHORT_ROW_BYTES
+    }
 
 
 def _scratch_slots(
@@ -120,7 +136,10 @@ def _run_blocks(
     itemsize = max(stage.dtype.itemsize for stage in stages)
     workers = max(1, min(thread_count(), math.prod(layout) * itemsize // (2 * _THREADED_BLOCK_BYTES)))
     elements = (_THREADED_BLOCK_BYTES if workers > 1 else _BLOCK_BYTES) // itemsize
-    remaining = iter(_blocks(layout, elements))
+    blocks = _blocks(layout, elements)
+    patterns = _patterns({number: x for number, x in whole.items() if number < first}, blocks[0])
+    sliced = [(number, array) for number, array in whole.items() if number not in patterns]
+    remaining = iter(blocks)
     errors: dict[int, Exception] = {}
 
     def work(_: int) -> None:
@@ -128,7 +147,7 @@ def _run_blocks(
         registers = [*sources, *[None] * len(stages)]
         rows = None
         for block in remaining:
-            for number, array in whole.items():
+            for number, array in sliced:
                 registers[number] = array[block]
             if rows != (rows := block[-1].stop - block[-1].start):
                 block_shape = (rows, *layout[len(block) :])
@@ -136,6 +155,8 @@ def _run_blocks(
                 views = {slot: buffer[:size].reshape(block_shape) for slot, buffer in scratch.items()}
                 for number, slot in slots.items():
                     registers[number] = views[slot]
+                for number, pattern in patterns.items():
+                    registers[number] = pattern[:rows]
             for number, (kernel, operands, _dtype) in enumerate(stages, first):
                 try:
                     if not errors or not errors.keys() & {number, *operands}:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from actorflow._ops.layouts import copy_into
 from actorflow._ops.shapes import broadcast, check_fits, numeric, operand_spec, sample
 from actorflow._ops.spec import Array, DType, Scalar, Spec
 from actorflow._ops.table import Op
@@ -24,16 +25,27 @@ def _rule(function: Callable[..., Array], *operands: Spec | Scalar, **attrs: Any
     return Spec(numeric(np.asarray(result).dtype), shape)
 
 
-def _ufunc(name: str, numpy_name: str | None = None) -> Op:
-    kernel = numpy_name or name
-    ufunc = getattr(np, kernel)
-    UFUNC_OPS[ufunc] = Op(name, functools.partial(_rule, ufunc), kernel, takes_out=True, elementwise=True)
+def _ufunc(name: str, numpy_name: str | None = None, kernel: Callable[..., Array] | None = None) -> Op:
+    ufunc = getattr(np, numpy_name or name)
+    rule = functools.partial(_rule, ufunc)
+    UFUNC_OPS[ufunc] = Op(name, rule, kernel or numpy_name or name, takes_out=True, elementwise=True)
     return UFUNC_OPS[ufunc]
 
 
 def _compound(name: str, kernel: Callable[..., Array], *attrs: str) -> Op:
     rule = functools.partial(_rule, functools.partial(kernel, np))
     return Op(name, rule, kernel, attrs, takes_out=True, elementwise=True)
+
+
+def _expm1(xp: Any, x: Array, out: Array = None) -> Array:
+    x = xp.asarray(x)
+    if x.dtype.kind != "c":
+        return xp.expm1(x, out=out)
+    # NumPy's formula multiplies infinities by zeros and NaNs, where `exp` knows the limits.
+    result = xp.asarray(xp.expm1(x))
+    lost = xp.isnan(result)
+    result[lost] = xp.exp(x[lost]) - 1
+    return _written(result, out)
 
 
 ABS = _ufunc("abs", "absolute")
@@ -52,7 +64,7 @@ COSH = _ufunc("cosh")
 DEG2RAD = _ufunc("deg2rad")
 EXP = _ufunc("exp")
 EXP2 = _ufunc("exp2")
-EXPM1 = _ufunc("expm1")
+EXPM1 = _ufunc("expm1", kernel=_expm1)
 FLOOR = _ufunc("floor")
 ISFINITE = _ufunc("isfinite")
 ISINF = _ufunc("isinf")
@@ -128,7 +140,15 @@ def _power_operator(xp: Any, base: Array, exponent: Array, out: Array = None) ->
 
 
 def _where(xp: Any, condition: Array, x1: Array, x2: Array, out: Array = None) -> Array:
-    return _written(xp.where(condition, x1, x2), out)
+    if type(out) is not np.ndarray or out.itemsize > 8 or getattr(condition, "dtype", None) != np.bool:
+        return _written(xp.where(condition, x1, x2), out)
+    # NumPy branches for each element, which on an irregular condition takes several times as long.
+    bits = f"u{out.itemsize}"
+    first, second = (np.asarray(x).astype(out.dtype, copy=False).view(bits) for x in (x1, x2))
+    flips = np.bitwise_xor(first, second, out=np.empty_like(out, bits))
+    flips *= condition
+    np.bitwise_xor(flips, second, out=out.view(bits))
+    return out
 
 
 def _clip(xp: Any, x: Array, *bounds: Array, lower: bool, upper: bool, out: Array = None) -> Array:
@@ -194,9 +214,13 @@ IMAG = Op("imag", functools.partial(_rule, np.imag), lambda xp, x: xp.asarray(x)
 
 
 def _copy(xp: Any, x: Array) -> Array:
-    # A device never changes a live value, so only a view needs copying: it would keep its base alive.
+    # A device never changes a live value, so a copy serves only to reorder it or to let go of its base.
     x = xp.asarray(x)
-    return x.copy("K") if type(x.base) is type(x) and x.base.nbytes != x.nbytes else x
+    if x.flags.c_contiguous and (type(x.base) is not type(x) or x.base.nbytes == x.nbytes):
+        return x
+    result = xp.empty(x.shape, x.dtype)
+    copy_into(result, x)
+    return result
 
 
 COPY = Op("copy", operand_spec, _copy)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
+from actorflow._ops.layouts import in_numpys_layout
 from actorflow._ops.lines import by_lines
 from actorflow._ops.probing import probe
 from actorflow._ops.shapes import axes_of, operand_spec
@@ -108,7 +109,7 @@ def _transform_nd(
 
 def _declare_1d(name: str) -> Op:
     rule, kernel = functools.partial(_rule_1d, name), functools.partial(_transform_1d, name)
-    return Op(name, rule, kernel, ("n", "axis", "norm"), takes_out=True)
+    return Op(name, rule, in_numpys_layout(kernel), ("n", "axis", "norm"), takes_out=True)
 
 
 def _declare_nd(name: str) -> Op:

@@ -7,15 +7,15 @@ from __future__ import annotations
 
 from typing import Any
 
-from actorflow._ops.probing import as_spec
+from actorflow._ops.shapes import operand_spec
 from actorflow._ops.spec import Array, Scalar, Spec
 from actorflow._ops.table import Op
 
 
 def _require_rule(x: Spec | Scalar, condition: Spec | Scalar, message: str) -> Spec:
-    if as_spec(condition).dtype.kind != "b":
+    if operand_spec(condition).dtype.kind != "b":
         raise TypeError("the condition must be boolean")
-    return as_spec(x)
+    return operand_spec(x)
 
 
 def _require(xp: Any, x: Array, condition: Array, message: str) -> Array:
@@ -25,9 +25,9 @@ def _require(xp: Any, x: Array, condition: Array, message: str) -> Array:
 
 
 def _in_range_rule(indices: Spec | Scalar, size: int) -> Spec:
-    if as_spec(indices).dtype.kind not in "iu":
+    if operand_spec(indices).dtype.kind not in "iu":
         raise TypeError("indices must be integers")
-    return as_spec(indices)
+    return operand_spec(indices)
 
 
 def _in_range(xp: Any, indices: Array, size: int) -> Array:

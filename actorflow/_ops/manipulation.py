@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
+from actorflow._ops.layouts import in_numpys_layout
 from actorflow._ops.shapes import (
     axes_of,
     broadcast,
@@ -263,18 +264,18 @@ def _join(xp: Any, *operands: Array, ndim: int, out: Array = None) -> Array:
 CONCAT = Op(
     "concat",
     _concat_rule,
-    lambda xp, *arrays, axis, out=None: xp.concatenate(arrays, axis, out),
+    in_numpys_layout(lambda xp, *arrays, axis, out=None: xp.concatenate(arrays, axis, out)),
     ("axis",),
     takes_out=True,
 )
 STACK = Op(
     "stack",
     _stack_rule,
-    lambda xp, *arrays, axis, out=None: xp.stack([*map(xp.asarray, arrays)], axis, out),
+    in_numpys_layout(lambda xp, *arrays, axis, out=None: xp.stack([*map(xp.asarray, arrays)], axis, out)),
     ("axis",),
     takes_out=True,
 )
-JOIN = Op("join", _join_rule, _join, ("ndim",), takes_out=True)
+JOIN = Op("join", _join_rule, in_numpys_layout(_join), ("ndim",), takes_out=True)
 """`hstack` for an `ndim` of 1 and `vstack` for 2: the least rank that each gives its operands."""
 
 _PAD_MODES = ("constant", "edge", "maximum", "mean", "minimum", "reflect", "symmetric", "wrap")

@@ -20,6 +20,3 @@ def probe(function: Callable[..., Any], *operands: Spec | Scalar, size: int = 1,
 
 def probe_dtype(function: Callable[..., Any], *operands: Spec | Scalar, **settings: Any) -> DType:
     return np.asarray(probe(function, *operands, **settings)).dtype
-
-
-as_spec = operand_spec

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from actorflow._ops.elementwise import ISCLOSE
+from actorflow._ops.elementwise import ISCLOSE, castable
+from actorflow._ops.layouts import copy_into, fastest_axis, in_numpys_layout
 from actorflow._ops.manipulation import CONCAT
 from actorflow._ops.shapes import axes_of, dim_product, dim_sum, operand_spec, with_dim
 from actorflow._ops.spec import Array, DType, Scalar, Spec
 from actorflow._ops.table import Op
 
 Axes: TypeAlias = int | tuple[int, ...] | None
+
+_WIDE_SLAB = 256  # elements that repay a call
 
 
 def _reduction(name: str, kernel: Callable[..., Array], *attrs: str, needs_elements: bool = False) -> Op:
@@ -82,7 +86,24 @@ ISIN = Op(
 )
 
 
-def _running(name: str, function: str, identity: int) -> Op:
+def _suits_slabs(out: Array, axis: int) -> bool:
+    return (
+        type(out) is np.ndarray
+        and out.dtype.kind != "c"  # whose products round differently when they are taken side by side
+        and out.size >= _WIDE_SLAB * out.shape[axis]
+        and fastest_axis(out) != axis % out.ndim
+    )
+
+
+def _accumulate_slabs(ufunc: np.ufunc, x: Array, axis: int, out: Array) -> Array:
+    """Advance all lines together. NumPy follows each to its end, and misses the cache at every step."""
+    copy_into(out, castable(x, out.dtype))
+    for previous, slab in itertools.pairwise(np.moveaxis(out, axis, 0)):
+        ufunc(previous, slab, out=slab)
+    return out
+
+
+def _running(name: str, function: str, ufunc: np.ufunc) -> Op:
     """With `flatten`, an `axis` of None runs through all elements; without, it is for vectors alone."""
 
     def rule(
@@ -109,18 +130,23 @@ def _running(name: str, function: str, identity: int) -> Op:
         x = xp.asarray(x)
         if axis is None and x.ndim > 1 and not flatten:
             raise ValueError("give an axis for a tensor of more than one dimension")
+        if axis is None and x.ndim != 1:
+            x = x.reshape(-1)  # CuPy would want `out` in the old shape
         if not include_initial:
+            if axis is not None and _suits_slabs(out, axis):
+                return _accumulate_slabs(ufunc, x, axis, out)
             return getattr(x, function)(axis, dtype, out)
         result = getattr(x, function)(axis, dtype)
         axis = (axis or 0) % result.ndim
-        initial = xp.full(with_dim(result.shape, axis, 1), identity, result.dtype)
+        initial = xp.full_like(result, ufunc.identity, shape=with_dim(result.shape, axis, 1))
         return xp.concatenate((initial, result), axis, out)
 
-    return Op(name, rule, kernel, ("axis", "dtype", "include_initial", "flatten"), takes_out=True)
+    attrs = ("axis", "dtype", "include_initial", "flatten")
+    return Op(name, rule, in_numpys_layout(kernel), attrs, takes_out=True)
 
 
-CUMULATIVE_SUM = _running("cumulative_sum", "cumsum", 0)
-CUMULATIVE_PROD = _running("cumulative_prod", "cumprod", 1)
+CUMULATIVE_SUM = _running("cumulative_sum", "cumsum", np.add)
+CUMULATIVE_PROD = _running("cumulative_prod", "cumprod", np.multiply)
 
 
 def _diff_rule(

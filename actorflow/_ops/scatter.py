@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from actorflow._ops.indexing import assign
-from actorflow._ops.probing import as_spec
-from actorflow._ops.shapes import same_dim
+from actorflow._ops.shapes import operand_spec, same_dim
 from actorflow._ops.spec import Array, Scalar, Spec
 from actorflow._ops.table import Op
 
@@ -17,7 +16,7 @@ _MODES = ("set", "add", "subtract", "multiply", "minimum", "maximum")
 
 
 def _flat_index_rule(indices: Spec | Scalar, dims: tuple[int, ...], strict: bool) -> Spec:
-    indices = as_spec(indices)
+    indices = operand_spec(indices)
     if indices.dtype.kind not in "iu" or not indices.ndim:
         raise TypeError("indices must be integers, with at least one dimension")
     same_dim("the length of an index and the number of dimensions", indices.shape[-1], len(dims))
@@ -37,7 +36,7 @@ def _flat_index(xp: Any, indices: Array, dims: tuple[int, ...], strict: bool) ->
 
 
 def _scatter_rule(base: Spec, rows: Spec | Scalar, updates: Spec | Scalar, mode: str) -> Spec:
-    base, rows, updates = as_spec(base), as_spec(rows), as_spec(updates)
+    base, rows, updates = operand_spec(base), operand_spec(rows), operand_spec(updates)
     if mode not in _MODES:
         raise ValueError(f"mode must be one of {', '.join(_MODES)}")
     if rows.dtype.kind not in "iu" or updates.dtype != base.dtype:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
+from actorflow._ops.layouts import in_numpys_layout
 from actorflow._ops.lines import by_lines, shares_for
 from actorflow._ops.shapes import operand_spec, same_dim
 from actorflow._ops.spec import Array, Parts, Scalar, Spec
@@ -27,7 +28,7 @@ def _sort_rule(x: Spec | Scalar, axis: int, descending: bool, stable: bool) -> S
 
 def _sort(xp: Any, x: Array, axis: int, descending: bool, stable: bool, out: Array = None) -> Array:
     if out is None:
-        out = xp.empty(x.shape, x.dtype)
+        out = xp.empty_like(x)
     if descending:
         # Reversed on the way in as well, so that equal values keep their order.
         out[...] = xp.flip(_sort(xp, xp.flip(x, axis), axis, False, stable), axis)
@@ -132,7 +133,7 @@ def _unique(xp: Any, x: Array, index: bool, inverse: bool, counts: bool, equal_n
     return (*result[:at], result[at].reshape(x.shape), *result[at + 1 :])
 
 
-SORT = Op("sort", _sort_rule, _sort, ("axis", "descending", "stable"), takes_out=True)
+SORT = Op("sort", _sort_rule, in_numpys_layout(_sort), ("axis", "descending", "stable"), takes_out=True)
 ARGSORT = Op("argsort", _argsort_rule, _argsort, ("axis", "descending", "stable"), takes_out=True)
 SEARCHSORTED = Op("searchsorted", _searchsorted_rule, _searchsorted, ("side",))
 NONZERO = Op("nonzero", _nonzero_rule, lambda xp, x, ndim: x.nonzero(), ("ndim",))

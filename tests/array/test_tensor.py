@@ -164,3 +164,16 @@ def test_a_result_of_unknown_shape_is_indexed_and_updated(device):
     x[..., 1:3][x[:, 0] > 0, -1] = 7
     x += 1
     assert x[-1, ::-1].tolist() == [3, 8, 3, 3]
+
+
+def test_reshape_with_copy_false_gives_a_view_or_raises(device):
+    x = af.arange(12, device=device).reshape(3, 4)
+    x[:, ::2].reshape(6, copy=False)[1] = -1
+    assert x[0].tolist() == [0, 1, -1, 3]
+    assert x[:0].T.reshape(-1, copy=False).shape == (0,)
+    unknown = af.kernel(lambda a: a + 1)(x)
+    for strided in (x.T, x[:, :3], unknown.T):
+        with pytest.raises(InvalidArgumentError, match="copy=False"):
+            strided.reshape(-1, copy=False)
+    x.reshape(-1, copy=True)[0] = x.T.reshape(-1)[0] = 99
+    assert x[0, 0].item() == 0

@@ -186,8 +186,9 @@ class Audit(Place):
                 assert_same(again, first, self._tolerance)
         if op.takes_out:
             out = np.full(result.shape, 77).astype(result.dtype)
-            assert np.shares_memory(kernel(*values, out=out), out) or not out.size or not out.ndim
-            assert_same(out, result, self._tolerance)
+            written = kernel(*values, out=out)
+            assert np.shares_memory(written, out) or not out.size or not out.ndim
+            assert_same(out if op.elementwise else written, result, self._tolerance)
         if op.elementwise and op.takes_out:
             for position in filter(lambda i: spec_of(values[i]) == spec_of(result), arrays):
                 out = np.array(values[position], order="C")
