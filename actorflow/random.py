@@ -17,7 +17,7 @@ import numpy as np
 
 from actorflow._array.arguments import as_dtype, as_int, as_ints
 from actorflow._array.creation import arange
-from actorflow._array.dispatch import Operand, Place, place_of
+from actorflow._array.dispatch import Operand, Place, apply, place_of
 from actorflow._array.indexing import take
 from actorflow._invalid import InvalidTypeError
 from actorflow._ops import random as ops
@@ -183,12 +183,17 @@ class Generator:
         return self._submit(op, parameters, (shape, as_dtype(dtype)))
 
     def _submit(self, op: Op, operands: tuple[Any, ...], attrs: Attrs) -> Tensor:
-        return self._place_for(operands)._create(op, (self._next_key(), *operands), attrs)
+        if self._device is None:
+            return apply(op, (self._next_key(), *operands), attrs)
+        return self._device._create(op, (self._next_key(), *operands), attrs)
 
     def _place_for(self, operands: tuple[Any, ...]) -> Place:
         if self._device is not None:
             return self._device
-        return next((x.device for x in operands if isinstance(x, Operand)), None) or place_of(None)
+        for operand in operands:
+            if isinstance(operand, Operand):
+                return operand.device
+        return place_of(None)
 
     def _next_key(self) -> Literal:
         return Literal(() if self._seed is None else (*self._seed, next(self._draws)))

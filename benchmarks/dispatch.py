@@ -51,6 +51,13 @@ STATEMENTS = [
     "m.copy()",
     "np.tanh(x)",
     "np.sum(m, axis=0)",
+    "np.reshape(m, -1)",
+    "np.concatenate((x, x))",
+    "np.fft.fft(x)",
+    "rng.random(16)",
+    "rng.normal(0.0, 2.0, 16)",
+    "rng.integers(9, size=16)",
+    "rng.permutation(x)",
 ]
 CHAIN = "x = x + x"
 
@@ -114,6 +121,7 @@ def main(patterns: list[str]) -> None:
         names = {
             "af": af,
             "np": np,
+            "rng": af.random.default_rng(0),
             "x": af.zeros(16, af.float32),
             "y": af.zeros(16, af.float32),
             "m": af.zeros((16, 16), af.float32),

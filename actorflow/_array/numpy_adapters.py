@@ -38,9 +38,7 @@ def _reduction(ours: Function) -> Function:
 
 
 def _total(ours: Function) -> Function:
-    return lambda a, axis=None, dtype=None, *, keepdims=False: ours(
-        a, axis=axis, dtype=dtype, keepdims=keepdims
-    )
+    return lambda a, axis=None, dtype=None, *, keepdims=False: ours(a, axis, dtype, None, keepdims)
 
 
 def _spread(ours: Function) -> Function:

@@ -103,13 +103,10 @@ _CONTAINERS: dict[Function, Function] = {
 
 
 def call_function(function: Function, args: tuple[Any, ...], kwargs: Arguments) -> Any:
-    if kwargs:
+    for name, value in kwargs.items():
         # Wrappers often pass these on, and both mean that the argument was not given.
-        kwargs = {
-            name: value
-            for name, value in kwargs.items()
-            if value is not _NO_VALUE and not (value is None and name == "out")
-        }
+        if value is _NO_VALUE or (value is None and name == "out"):
+            return call_function(function, args, {key: kwargs[key] for key in kwargs if key != name})
     if function in _SPLITTING and not isinstance(args[0] if args else kwargs["ary"], Operand):
         return call_here(function, args, kwargs)  # the parts of an ndarray are views of it
     adapter = _adapter(function, len(args), tuple(kwargs))

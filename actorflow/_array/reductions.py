@@ -6,10 +6,12 @@ length 1. The order of the arguments is NumPy's, so these functions are also the
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from actorflow._array.arguments import as_axes, as_dtype, as_int
-from actorflow._array.dispatch import apply
+from actorflow._array.dispatch import Operand, apply
 from actorflow._array.mutation import into
 from actorflow._ops import reductions as ops
 from actorflow.errors import InvalidArgumentError
@@ -41,6 +43,18 @@ __all__ = [
 ]
 
 
+def _differ_in_dtype(x: TensorLike, out: Tensor) -> bool:
+    """If so, NumPy lets the dtype of `out` decide what it accumulates in, and its own code must run."""
+    if not isinstance(out, Operand):
+        return False
+    source, target = x._spec.dtype if isinstance(x, Operand) else None, out._spec.dtype
+    return source is None or target is None or source != target
+
+
+def _numpys(function: Any, *args: Any, **kwargs: Any) -> Tensor:
+    return function(*args, **kwargs)  # type: ignore[no-any-return]
+
+
 def sum(
     x: TensorLike,
     /,
@@ -50,6 +64,8 @@ def sum(
     keepdims: bool = False,
 ) -> Tensor:
     """The sum, in `dtype`. By default, booleans and small integers are widened to 64 bits."""
+    if out is not None and _differ_in_dtype(x, out):
+        return _numpys(np.sum, x, axis, dtype, out, keepdims)
     dtype = None if dtype is None else as_dtype(dtype)
     result = apply(ops.SUM, (x,), (as_axes(axis), bool(keepdims), dtype))
     return result if out is None else into(out, result, False)
@@ -64,6 +80,8 @@ def prod(
     keepdims: bool = False,
 ) -> Tensor:
     """The product, in `dtype`. By default, booleans and small integers are widened to 64 bits."""
+    if out is not None and _differ_in_dtype(x, out):
+        return _numpys(np.prod, x, axis, dtype, out, keepdims)
     dtype = None if dtype is None else as_dtype(dtype)
     result = apply(ops.PROD, (x,), (as_axes(axis), bool(keepdims), dtype))
     return result if out is None else into(out, result, False)
@@ -78,6 +96,8 @@ def mean(
     keepdims: bool = False,
 ) -> Tensor:
     """The arithmetic mean, which by default is float64 for integers."""
+    if out is not None and _differ_in_dtype(x, out):
+        return _numpys(np.mean, x, axis, dtype, out, keepdims)
     dtype = None if dtype is None else as_dtype(dtype)
     result = apply(ops.MEAN, (x,), (as_axes(axis), bool(keepdims), dtype))
     return result if out is None else into(out, result, False)
@@ -97,6 +117,8 @@ def var(
     """The variance: squared deviations over their count less `correction`, or `ddof` in NumPy's terms."""
     dtype = None if dtype is None else as_dtype(dtype)
     correction = float(ddof) if correction is None else _correction(correction, ddof)
+    if out is not None and _differ_in_dtype(x, out):
+        return _numpys(np.var, x, axis, dtype, out, correction, keepdims)
     result = apply(ops.VAR, (x,), (as_axes(axis), bool(keepdims), dtype, correction))
     return result if out is None else into(out, result, False)
 
@@ -115,6 +137,8 @@ def std(
     """The standard deviation: the square root of `var`."""
     dtype = None if dtype is None else as_dtype(dtype)
     correction = float(ddof) if correction is None else _correction(correction, ddof)
+    if out is not None and _differ_in_dtype(x, out):
+        return _numpys(np.std, x, axis, dtype, out, correction, keepdims)
     result = apply(ops.STD, (x,), (as_axes(axis), bool(keepdims), dtype, correction))
     return result if out is None else into(out, result, False)
 
@@ -190,6 +214,8 @@ def cumulative_sum(
     include_initial: bool = False,
 ) -> Tensor:
     """The running sum along `axis`, which only a vector may omit. `include_initial` starts it with 0."""
+    if out is not None and _differ_in_dtype(x, out):
+        return _numpys(np.cumulative_sum, x, axis=axis, dtype=dtype, out=out, include_initial=include_initial)
     axis = None if axis is None else as_int(axis)
     dtype = None if dtype is None else as_dtype(dtype)
     result = apply(ops.CUMULATIVE_SUM, (x,), (axis, dtype, bool(include_initial), False))
@@ -200,6 +226,8 @@ def cumsum(
     x: TensorLike, /, axis: int | None = None, dtype: DTypeLike | None = None, out: Tensor | None = None
 ) -> Tensor:
     """The running sum along `axis`, or for None through the flattened tensor."""
+    if out is not None and _differ_in_dtype(x, out):
+        return _numpys(np.cumsum, x, axis, dtype, out)
     axis = None if axis is None else as_int(axis)
     dtype = None if dtype is None else as_dtype(dtype)
     result = apply(ops.CUMULATIVE_SUM, (x,), (axis, dtype, False, True))
@@ -216,6 +244,10 @@ def cumulative_prod(
     include_initial: bool = False,
 ) -> Tensor:
     """The running product along `axis`, which only a vector may omit. `include_initial` starts it with 1."""
+    if out is not None and _differ_in_dtype(x, out):
+        return _numpys(
+            np.cumulative_prod, x, axis=axis, dtype=dtype, out=out, include_initial=include_initial
+        )
     axis = None if axis is None else as_int(axis)
     dtype = None if dtype is None else as_dtype(dtype)
     result = apply(ops.CUMULATIVE_PROD, (x,), (axis, dtype, bool(include_initial), False))
@@ -226,6 +258,8 @@ def cumprod(
     x: TensorLike, /, axis: int | None = None, dtype: DTypeLike | None = None, out: Tensor | None = None
 ) -> Tensor:
     """The running product along `axis`, or for None through the flattened tensor."""
+    if out is not None and _differ_in_dtype(x, out):
+        return _numpys(np.cumprod, x, axis, dtype, out)
     axis = None if axis is None else as_int(axis)
     dtype = None if dtype is None else as_dtype(dtype)
     result = apply(ops.CUMULATIVE_PROD, (x,), (axis, dtype, False, True))

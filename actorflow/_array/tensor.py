@@ -5,7 +5,9 @@ from __future__ import annotations
 import math
 import operator
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
 
 from actorflow._array import (
     dtypes,
@@ -18,6 +20,7 @@ from actorflow._array import (
     searching,
     unary,
 )
+from actorflow._array.arguments import as_int
 from actorflow._array.creation import DLPACK_CPU
 from actorflow._array.dispatch import Place
 from actorflow._array.inspection import API_VERSIONS
@@ -31,7 +34,6 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
     from types import ModuleType
 
-    import numpy as np
     from numpy.typing import DTypeLike, NDArray
 
     from actorflow._array.arguments import TensorLike
@@ -144,9 +146,13 @@ class Tensor(Operators):
         """Whether this result of a view op had to be a copy. Only where tensors change does it matter."""
         return False
 
-    def copy(self) -> Tensor:
-        """An equal tensor that shares no writes with this one."""
-        return self._apply(COPY, (self,), ())
+    def copy(self, order: str = "C") -> Tensor:
+        """An equal tensor that shares no writes with this one, in row-major ("C") or "F" order."""
+        if order == "C":
+            return self._apply(COPY, (self,), ())
+        if order != "F":
+            raise InvalidArgumentError(f"copy: order must be 'C' or 'F', not {order!r}")
+        return self.T.copy().T
 
     __copy__ = copy
 
@@ -164,25 +170,69 @@ class Tensor(Operators):
         """This tensor cast as NumPy casts. With `copy=False`, itself if it is known to have `dtype`."""
         return dtypes.astype(self, dtype, copy=copy)
 
-    def reshape(self, *shape: Any, copy: bool | None = None) -> Tensor:
+    def reshape(self, *shape: Any, order: str = "C", copy: bool | None = None) -> Tensor:
         """As `actorflow.reshape`, with the shape given as one argument or as several."""
-        return manipulation.reshape(self, shape[0] if len(shape) == 1 else shape, copy=copy)
+        shape = shape[0] if len(shape) == 1 else shape
+        if order == "C":
+            return manipulation.reshape(self, shape, copy=copy)
+        return self._through(np.reshape, shape, order, copy=copy)
+
+    def ravel(self, order: str = "C") -> Tensor:
+        """The elements in row-major ("C") or column-major ("F") order, as a view where NumPy's would be."""
+        return manipulation.ravel(self) if order == "C" else self._through(np.ravel, order)
 
     def transpose(self, *axes: Any) -> Tensor:
         """As `actorflow.permute_dims`, with the axes given as one argument or as several."""
         return manipulation.permute_dims(self, axes[0] if len(axes) == 1 else axes or None)
 
-    def flatten(self) -> Tensor:
-        """The elements in row-major order, as a vector that is never a view."""
-        return manipulation.reshape(self, -1, copy=True)
+    def flatten(self, order: str = "C") -> Tensor:
+        """As `ravel`, but never a view."""
+        return manipulation.reshape(self if order == "C" else self.ravel(order), -1, copy=True)
 
     def fill(self, value: TensorLike) -> None:
         """Set every element to `value`."""
         self[...] = value
 
-    def sort(self, axis: int = -1) -> None:
+    # The methods that are NumPy's functions of the same names, with their arguments and defaults
+
+    def _through(self, function: Any, *args: Any, **kwargs: Any) -> Tensor:
+        return function(self, *args, **kwargs)  # type: ignore[no-any-return]
+
+    def sort(self, axis: int = -1, kind: str | None = None, *, stable: bool | None = None) -> None:
         """Sort this tensor in place along `axis`."""
-        self._assign(searching.sort(self, axis=axis))
+        self._assign(self._through(np.sort, as_int(axis), kind, stable=stable))
+
+    def argsort(
+        self, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None
+    ) -> Tensor:
+        """The indices that sort this tensor along `axis`, or for None flattened."""
+        return self._through(np.argsort, axis, kind, stable=stable)
+
+    def partition(self, kth: TensorLike, axis: int = -1) -> None:
+        """Rearrange this tensor in place so that element `kth` along `axis` is where a sort would put it."""
+        self._assign(self._through(np.partition, kth, as_int(axis)))
+
+    def argpartition(self, kth: TensorLike, axis: int | None = -1) -> Tensor:
+        """The indices that would `partition` this tensor."""
+        return self._through(np.argpartition, kth, axis)
+
+    def searchsorted(self, v: TensorLike, side: str = "left", sorter: TensorLike | None = None) -> Tensor:
+        """Where each of `v` would go in this ascending vector."""
+        return self._through(np.searchsorted, v, side, sorter)
+
+    def diagonal(self, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
+        """A read-only view of the diagonal that is `offset` above the main one."""
+        return self._through(np.diagonal, offset, axis1, axis2)
+
+    def trace(
+        self, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: DTypeLike | None = None
+    ) -> Tensor:
+        """The sum of `diagonal`."""
+        return self._through(np.trace, offset, axis1, axis2, dtype)
+
+    def put(self, indices: TensorLike, values: TensorLike, mode: str = "raise") -> None:
+        """Set the elements at the flat `indices`."""
+        self._through(np.put, indices, values, mode)
 
     # The functions whose signatures are also those of ndarray's methods
 
@@ -192,7 +242,6 @@ class Tensor(Operators):
     argmin = reductions.argmin
     clip = elementwise.clip
     conj = conjugate = unary.conj
-    argsort = searching.argsort
     cumprod = reductions.cumprod
     cumsum = reductions.cumsum
     dot = products.dot
@@ -201,7 +250,6 @@ class Tensor(Operators):
     min = reductions.min
     nonzero = searching.nonzero
     prod = reductions.prod
-    ravel = manipulation.ravel
     repeat = manipulation.repeat
     round = elementwise.round
     squeeze = manipulation.squeeze
@@ -230,6 +278,10 @@ class Tensor(Operators):
         """The elements as nested lists of Python numbers."""
         return self._to_host().tolist()
 
+    def tobytes(self, order: Literal["C", "F"] = "C") -> bytes:
+        """The bytes of the elements, in row-major ("C") or column-major ("F") order."""
+        return self._to_host().tobytes(order)
+
     def _only_element(self, purpose: str) -> Any:
         if self.size not in (1, None):  # checked first, so as not to fetch a large tensor in vain
             raise InvalidArgumentError(
@@ -254,6 +306,12 @@ class Tensor(Operators):
 
     def __complex__(self) -> complex:
         return complex(self._number("complex()"))
+
+    def __round__(self, ndigits: int | None = None) -> Any:
+        return round(self._number("round()")) if ndigits is None else elementwise.round(self, ndigits)
+
+    def __trunc__(self) -> int:
+        return int(self)
 
     def __index__(self) -> int:
         if self.dtype is not None and self.dtype.kind not in "iu":

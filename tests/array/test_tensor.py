@@ -1,6 +1,7 @@
 """What a tensor gives to Python and to other libraries, and the functions that issue no op."""
 
 import copy
+import math
 import operator
 
 import numpy as np
@@ -177,3 +178,34 @@ def test_reshape_with_copy_false_gives_a_view_or_raises(device):
             strided.reshape(-1, copy=False)
     x.reshape(-1, copy=True)[0] = x.T.reshape(-1)[0] = 99
     assert x[0, 0].item() == 0
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x: (x.ravel("F"), x.flatten("F"), x.reshape(2, 6, order="F"), x.copy("F")),
+        lambda x: (x.argsort(kind="stable"), x.argsort(None, stable=True), x.sort(0, "stable") or x),
+        lambda x: (x.diagonal(1), x.trace(), x.argpartition(1)[:, 1], x.partition(2) or x[:, 2]),
+        lambda x: (x[0].cumsum().clip(0, 0).searchsorted(x[1]), x.put([0, -1], 7) or x),
+        lambda x: (
+            round(x.max()),
+            round(x.max(), 1),
+            math.trunc(x.min().astype(float)),
+            list(x.tobytes("F")),
+        ),
+    ],
+)
+def test_methods_are_those_of_the_array(session, call):
+    array = data((3, 4))
+    for result, expected in zip(call(af.asarray(array)), call(array), strict=True):
+        assert_same(result, expected)
+
+
+@pytest.mark.parametrize("name", ["sum", "prod", "mean", "var", "std", "cumsum", "cumprod"])
+@pytest.mark.parametrize(("source", "target"), [("float32", "float64"), ("uint8", "float32")])
+def test_a_reduction_accumulates_as_numpy_does_for_its_out(session, name, source, target):
+    array = data((30, 4), source, low=1)
+    expected = np.zeros(array.shape if name.startswith("cum") else 4, target)
+    out = af.asarray(expected)
+    assert getattr(af, name)(af.asarray(array), axis=0, out=out) is out
+    assert_same(out, getattr(array, name)(axis=0, out=expected))
