@@ -80,7 +80,9 @@ def test_solvers_match_tensorflow(dtype):
         assert compare("MatrixSolveLs", regular(shape, dtype), rhs, np.float64(weight), fast=fast)
     assert not compare("MatrixInverse", np.zeros((2, 2), dtype))
     assert compare("Cholesky", np.array([[1e-12, 0], [0, 1e12]], dtype))
-    assert compare("Cholesky", np.array([[1, 2], [2, 1]], dtype).real)
+    assert compare("MatrixTriangularSolve", np.zeros((2, 2), dtype).real, np.ones((2, 1), dtype).real)
+    indefinite = np.array([[1, 2], [2, 1]], dtype).real  # TensorFlow leaves its upper triangle unwritten
+    assert_same(run("Cholesky", indefinite), np.tril(run_tensorflow("Cholesky", indefinite)[0]))
 
 
 @pytest.mark.parametrize("dtype", INEXACT)

@@ -33,7 +33,7 @@ def test_a_failed_assertion_shows_its_strings_and_first_values():
 
 def test_check_numerics_reports_its_message():
     assert run("CheckNumerics", (1.0,), message="loss") == 1
-    with pytest.raises(InvalidArgumentError, match="loss: 'node' has NaN or Inf"):
+    with pytest.raises(InvalidArgumentError, match="loss: found NaN or Inf"):
         run("CheckNumerics", (1.0, np.inf), message="loss")
 
 

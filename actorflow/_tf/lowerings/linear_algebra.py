@@ -9,7 +9,9 @@ import numpy as np
 
 import actorflow as af
 from actorflow import linalg
+from actorflow._array.dispatch import apply
 from actorflow._array.tensor import Tensor
+from actorflow._ops.triangular import CHOLESKY_OR_NAN, SUBSTITUTE
 from actorflow._tf.lowerings import common
 from actorflow._tf.registry import Node, lowering
 
@@ -98,17 +100,7 @@ def cross(node: Node, a: Tensor, b: Tensor) -> Tensor:
 
 @lowering("Cholesky", "input: T -> output: T; T: inexact")
 def cholesky(node: Node, x: Tensor) -> list[Tensor]:
-    # Where NumPy raises, TensorFlow gives NaN for that matrix and goes on with the others.
-    x = _widened(x)
-    finite = af.all(af.isfinite(af.tril(x)), (-2, -1), keepdims=True)
-    identity = af.eye(x.shape[-1], dtype=x.dtype, device=node.place)
-    x = af.where(finite, x, identity)
-    scales = af.sqrt(af.abs(linalg.diagonal(x)))[..., None]
-    scales = af.where(scales > 0, scales, 1)  # so that a small eigenvalue is not lost beside a large one
-    values = linalg.eigvalsh(common.cast(x, np.result_type(x.dtype, np.float64)) / scales / scales.mT)
-    definite = finite & af.all(values > 1e-15, -1)[..., None, None]
-    factor = linalg.cholesky(af.where(definite, x, identity))
-    return _narrowed(node, af.tril(af.where(definite, factor, math.nan)))
+    return _narrowed(node, apply(CHOLESKY_OR_NAN, (_widened(x),)))
 
 
 @lowering("MatrixInverse", "input: T -> output: T; T: inexact; adjoint: bool = False")
@@ -129,20 +121,15 @@ def log_determinant(node: Node, x: Tensor) -> list[Tensor]:
 @lowering("MatrixSolve", _SYSTEM)
 def solve(node: Node, matrix: Tensor, rhs: Tensor) -> list[Tensor]:
     common.check_rank("rhs", rhs, 2, math.inf)
-    if node.type == "MatrixSolve" and matrix.shape[:-2] != rhs.shape[:-2]:
+    if matrix.shape[:-2] != rhs.shape[:-2]:
         raise ValueError(f"the shapes {matrix.shape} and {rhs.shape} differ in their batch dimensions")
     return _narrowed(node, linalg.solve(_widened(_adjoint(matrix, node["adjoint"])), _widened(rhs)))
 
 
 @lowering("MatrixTriangularSolve", f"{_SYSTEM}; lower: bool = True")
 def triangular_solve(node: Node, matrix: Tensor, rhs: Tensor) -> list[Tensor]:
-    common.check_rank("the matrix", matrix, 2, math.inf)
-    common.check_rank("rhs", rhs, 2, math.inf)
-    triangle = af.tril(matrix) if node["lower"] else af.triu(matrix)
-    if node["lower"] == node["adjoint"]:
-        return solve(node, triangle, rhs)
-    # Reversed, a lower triangle is an upper one, for which elimination is plain substitution.
-    return [af.flip(solve(node, af.flip(triangle, (-2, -1)), af.flip(rhs, -2))[0], -2)]
+    operands = _widened(_adjoint(matrix, node["adjoint"])), _widened(rhs)
+    return _narrowed(node, apply(SUBSTITUTE, operands, (node["lower"] != node["adjoint"],)))
 
 
 @lowering(

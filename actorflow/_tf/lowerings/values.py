@@ -99,7 +99,7 @@ def ensure_shape(node: Node, x: Tensor) -> Tensor:
 
 @lowering("CheckNumerics CheckNumericsV2", "tensor: T -> output: T; T: floating; message: string")
 def check_numerics(node: Node, x: Tensor) -> Tensor:
-    return common.require(x, af.isfinite(x), f"{node['message']}: {node.name!r} has NaN or Inf values")
+    return common.require(x, af.isfinite(x), f"{node['message']}: found NaN or Inf")
 
 
 @lowering("Assert", "condition: bool, data: *T -> ; summarize: int = 3")
