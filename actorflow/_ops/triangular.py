@@ -1,4 +1,4 @@
-"""Triangular factors and systems. Unlike NumPy's, these never raise: one bad matrix spoils only its result."""
+"""Triangular factors and systems. Where NumPy would raise, a bad matrix spoils only its own result."""
 
 from __future__ import annotations
 

@@ -117,6 +117,9 @@ def check(call, results):
         if call.op.name in UP_TO_SIGNS and expected.ndim > 1:
             rank = min(call.operands[0].shape[-2:])
             got, expected = abs(got[..., :rank, :rank]), abs(expected[..., :rank, :rank])
+        if call.op.elementwise and expected.dtype.kind == "c":  # libraries differ on complex infinities
+            finite = np.isfinite(expected) & np.isfinite(call.operands[0])
+            got, expected = (np.where(finite, x, 0) for x in (got, expected))
         assert_same(got, expected, label=str(call))
 
 

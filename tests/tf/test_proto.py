@@ -50,7 +50,7 @@ def test_what_is_not_the_message_is_refused():
         ("int", -3),
         ("float", 0.5),
         ("bool", False),
-        ("string", "caf\u00e9\udcff"),
+        ("string", "\u00e9\udcff"),
         ("type", np.dtype(np.uint8)),
         ("type", values.RESOURCE),
         ("shape", (None, 0, 2)),
