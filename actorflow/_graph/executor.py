@@ -14,7 +14,7 @@ from actorflow._eager.tensor import EagerTensor
 from actorflow._engine import waiting
 from actorflow._engine.lane import Lane, Value
 from actorflow._engine.scheduler import Waiter
-from actorflow._graph.launcher import Launcher
+from actorflow._graph.launcher import Launched, Launcher
 from actorflow._graph.node import Node
 from actorflow._graph.options import Settings, default_settings, read_options
 from actorflow._graph.planner import Plan, Segment
@@ -110,7 +110,7 @@ class Executor:
         launched = self.launcher.launch(plan, lane, arrays, settings)
         parts: Parts = {}
         try:
-            for segment, (_, awaited) in launched.items():
+            for segment, _, awaited in launched:
                 if awaited is not None:
                     parts[segment] = self._engine.fetch(awaited, VALUE, deadline)
         except BaseException as error:
@@ -139,7 +139,7 @@ class Executor:
         del feeds
         parts: Parts = {}
         try:
-            for segment, (_, awaited) in launched.items():
+            for segment, _, awaited in launched:
                 if awaited is not None:
                     parts[segment] = await engine.fetch_async(awaited, VALUE, deadline)
         except BaseException as error:
@@ -164,13 +164,13 @@ class Executor:
     def _give_up(
         self,
         plan: Plan,
-        launched: dict[Segment, tuple[Value, Value | None]],
+        launched: Launched,
         settings: Settings,
         deadline: float | None,
         error: BaseException,
     ) -> None:
         """Cancel what is left of a run that failed. Raises if there is a better error than `error`."""
-        for result, _ in launched.values():
+        for _, result, _ in launched:
             self._engine.cancel(result)
         if isinstance(error, DeadlineExceededError) and deadline is not None and time.monotonic() >= deadline:
             raise DeadlineExceededError(
@@ -182,7 +182,7 @@ class Executor:
             and settings.mode.lists_tensors
             and LISTING not in str(error)
         ):
-            lanes = dict.fromkeys(result.kind.lane for result, _ in launched.values())
+            lanes = dict.fromkeys(result.kind.lane for _, result, _ in launched)
             raise ResourceExhaustedError("".join([str(error), *map(self.launcher.listing, lanes)])) from None
 
     def _finish(self, plan: Plan, lane: Lane, parts: Parts, settings: Settings, metadata: Any) -> list[Array]:
@@ -190,8 +190,8 @@ class Executor:
             self._report(plan, lane, parts, settings, metadata)
         results: list[Any] = [None] * len(plan.request.fetches)
         for segment, arrays in parts.items():
-            for index, array in zip(segment.fetches, arrays, strict=False):
-                results[index] = array
+            for position, index in enumerate(segment.fetches):
+                results[index] = arrays[position]
         return results
 
     def _report(self, plan: Plan, lane: Lane, parts: Parts, settings: Settings, target: Any) -> None:

@@ -7,7 +7,7 @@ import itertools
 from typing import Any
 
 from actorflow._graph.library import Library
-from actorflow._graph.node import INITIALIZES, Node, in_order, split_name
+from actorflow._graph.node import INITIALIZES, VARIABLES, Node, in_order, split_name
 from actorflow._graph.schedule import ENTERS
 from actorflow._invalid import as_ours
 from actorflow._proto import GraphDef, NodeDef, coerce
@@ -61,6 +61,9 @@ def _update(definition: NodeDef, producer: int, prefix: str) -> None:
             definition.attr["shape"].shape.unknown_rank = True
     elif prefix and definition.op in ENTERS:
         definition.attr["frame_name"].s = prefix.encode() + definition.attr["frame_name"].s
+    elif definition.op in VARIABLES and (shared := definition.attr.get("shared_name")) is not None:
+        # TensorFlow 2 gives a variable its own name to share. Two copies of a model must not share theirs.
+        shared.s = (prefix.encode() if shared.s == definition.name.encode() else b"") + shared.s
     if prefix and "_class" in definition.attr:  # names the nodes to share a device with
         groups = definition.attr["_class"].list.s
         groups[:] = [group.replace(b"loc:@", b"loc:@" + prefix.encode(), 1) for group in groups]

@@ -6,11 +6,10 @@ is submitted at once and nothing here waits.
 
 from __future__ import annotations
 
-import pickle
 import threading
 import weakref
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 from actorflow._eager.session import EagerSession
 from actorflow._engine.lane import Lane, Route, Value
@@ -19,15 +18,20 @@ from actorflow._graph.options import Settings
 from actorflow._graph.planner import Plan, Segment
 from actorflow._graph.tracing.variables import variable_key
 from actorflow._invalid import as_ours
-from actorflow._ops.plan import ABSENT, BUNDLE, RUN, TAIL
+from actorflow._ops.plan import ABSENT, BUNDLE, INSTRUMENT, RUN, TAIL
 from actorflow._ops.spec import UNKNOWN, Array, Parts, Spec
 from actorflow._ops.table import PART, Attrs, Op
-from actorflow._plan.executable import Executable
-from actorflow._plan.instruments import LIST_HOLDINGS
+from actorflow._plan.executable import Executable, Mode, is_brief
+from actorflow._plan.instruments import listing
 from actorflow._plan.program import Constant
+from actorflow._wire.parcels import INLINE_BYTES
 from actorflow._wire.protocol import OUTCOME, Definition
 from actorflow.errors import InvalidArgumentError
 
+Launched: TypeAlias = list[tuple[Segment, Value, Value | None]]
+"""Each segment with its op, and with what to wait for unless a later segment stands for it."""
+
+_UNCOUNTED_BYTES = 4096  # the queue's limit on ops bounds this much data well enough
 # Taking a tuple apart is the same small job whatever is in it, and these specs let the actor know that.
 _SOME_ARRAY = Spec(ABSENT.dtype, ABSENT.shape)
 
@@ -44,9 +48,10 @@ class _Stored:
 class _Loaded:
     """What one device has of one segment."""
 
-    __slots__ = ("bundle", "routes", "stored")
+    __slots__ = ("bundle", "routes", "stored", "written_bytes")
 
-    def __init__(self) -> None:
+    def __init__(self, segment: Segment) -> None:
+        self.written_bytes = sum(_written_out(segment).values())
         self.bundle: Value | None = None
         self.stored: list[_Stored] = []
         self.routes: dict[Any, Route] = {}
@@ -83,75 +88,90 @@ class Launcher:
         with self.updating:
             self.values |= {variable_key(node): value for node, value in fresh.items()}
 
-    def launch(
-        self, plan: Plan, anywhere: Lane, feeds: Sequence[Any], settings: Settings
-    ) -> dict[Segment, tuple[Value, Value | None]]:
-        """Submit a run. Gives each segment's op, and what to wait for unless a later one stands for it."""
-        launched: dict[Segment, tuple[Value, Value | None]] = {}
+    def launch(self, plan: Plan, anywhere: Lane, feeds: Sequence[Any], settings: Settings) -> Launched:
+        """Submit a run. A large feed may be a value that is on a device already."""
         if not plan.cells:
-            self._launch(plan, anywhere, feeds, settings, launched, {})
-            return launched
+            return self._launch(plan, anywhere, feeds, settings, {})
         with self.updating:
             updated: dict[str, Value] = {}
-            self._launch(plan, anywhere, feeds, settings, launched, updated)
+            launched = self._launch(plan, anywhere, feeds, settings, updated)
             self.values |= updated
         return launched
 
     def _launch(
-        self,
-        plan: Plan,
-        anywhere: Lane,
-        feeds: Sequence[Any],
-        settings: Settings,
-        launched: dict[Segment, tuple[Value, Value | None]],
-        updated: dict[str, Value],
-    ) -> None:
+        self, plan: Plan, anywhere: Lane, feeds: Sequence[Any], settings: Settings, updated: dict[str, Value]
+    ) -> Launched:
         engine = self._engine
+        launched: Launched = []
         exported: dict[tuple[Segment, int, Lane | None], Value] = {}
         for segment in plan.segments:
             lane = segment.lane or anywhere
-            loaded = self.load(segment, lane)
-            inputs = [] if loaded.bundle is None else [loaded.bundle]
-            for index in segment.feeds:
-                feed = feeds[index]
-                inputs.append(self._on(lane, feed) if type(feed) is Value else engine.put(lane, feed))
-            for cell in segment.reads:
-                inputs.append(self._on(lane, updated.get(cell.key) or self._value_of(cell.node)))
-            for source, index in segment.imports:
-                inputs.append(exported[source, index, lane])
+            loaded = segment.loaded.get(lane)
+            if loaded is None or (loaded.bundle is not None and loaded.bundle.id <= lane.lost_through):
+                loaded = self.load(segment, lane)
             route = loaded.routes.get(key := (settings.mode, settings.pool))
             if route is None:
-                route = loaded.routes[key] = _define(segment, lane, len(inputs), settings)
+                route = loaded.routes[key] = _define(segment, lane, settings)
+            instruction: list[Any] = [route.code, 0]
+            inputs = []  # each must live until the op is queued
+            for index in segment.feeds:
+                feed = feeds[index]
+                if type(feed) is not Value and feed.nbytes <= INLINE_BYTES:
+                    instruction.append(feed.tobytes())
+                else:
+                    inputs.append(self._on(lane, feed) if type(feed) is Value else engine.put(lane, feed))
+                    instruction.append(inputs[-1].id)
+            if segment.reads or segment.imports:
+                states = [updated.get(cell.key) or self._value_of(cell.node) for cell in segment.reads]
+                more = [self._on(lane, state) for state in states]
+                more += [exported[source, index, lane] for source, index in segment.imports]
+                instruction += [value.id for value in more]
+            if loaded.bundle is not None:
+                instruction.append(loaded.bundle.id)
             if lane.last >= lane.attention:
                 engine.admit(lane)
-            result = lane.emit([route.code, 0, *[value.id for value in inputs]], route.kind)
-            for index, target in segment.exports:  # now, or the send would wait behind this device's next op
-                exported[segment, index, target] = self._on(
-                    target or lane, self._apply(PART, result, (index,))
-                )
-            for index, cell in enumerate(segment.writes):
-                new = self._on(self.home_of(cell.node), self._apply(PART, result, (index,)))
-                updated[cell.key] = self._either(new, cell.node, updated.get(cell.key))
-            awaited: Value | None = result
-            if segment.exports and not (segment.fetches or settings.mode.reports):
-                awaited = None
-            elif segment.first_fetch:
-                awaited = self._apply(TAIL, result, (segment.first_fetch,))
-            launched[segment] = result, awaited
+            result = lane.emit(instruction, route.kind)
+            if loaded.written_bytes > _UNCOUNTED_BYTES:
+                engine.charge(result, loaded.written_bytes)
+            awaited = (
+                self._hand_on(segment, result, settings, exported, updated) if segment.first_fetch else result
+            )
+            launched.append((segment, result, awaited))
             if settings.priority:
                 engine.promote(awaited or result, settings.priority)
+        return launched
+
+    def _hand_on(
+        self,
+        segment: Segment,
+        result: Value,
+        settings: Settings,
+        exported: dict[tuple[Segment, int, Lane | None], Value],
+        updated: dict[str, Value],
+    ) -> Value | None:
+        """Take out the outputs that stay on the devices, and give what is left to fetch."""
+        for index, target in segment.exports:  # now, or a send would wait behind this device's next op
+            part = self._apply(PART, result, (index,))
+            exported[segment, index, target] = self._on(target or result.kind.lane, part)
+        for index, cell in enumerate(segment.writes):
+            new = self._on(self.home_of(cell.node), self._apply(PART, result, (index,)))
+            updated[cell.key] = self._either(new, updated.get(cell.key) or self._value_of(cell.node))
+        if segment.exports and not (segment.fetches or settings.mode.reports):
+            return None
+        return self._apply(TAIL, result, (segment.first_fetch,))
 
     def load(self, segment: Segment, lane: Lane) -> _Loaded:
         """Send the segment's large constants to the device, unless its present actor has them."""
-        loaded: _Loaded = segment.loaded.get(lane) or segment.loaded.setdefault(lane, _Loaded())
-        if segment.program.stored and (loaded.bundle is None or loaded.bundle.id <= lane.lost_through):
-            with self._loading:
+        with self._loading:
+            loaded: _Loaded = segment.loaded.get(lane) or _Loaded(segment)
+            if segment.program.stored and (loaded.bundle is None or loaded.bundle.id <= lane.lost_through):
                 loaded.stored = [self._store(constant, lane) for constant in segment.program.stored]
                 values = [stored.value for stored in loaded.stored]
                 specs = tuple(value.kind.spec for value in values)
                 route = lane.define(Definition(BUNDLE, (), specs, Parts(specs)))  # type: ignore[arg-type]
                 self._engine.admit(lane)
                 loaded.bundle = lane.emit([route.code, 0, *[value.id for value in values]], route.kind)
+            segment.loaded[lane] = loaded
         return loaded
 
     def drop_failed_constants(self, plan: Plan) -> None:
@@ -164,7 +184,7 @@ class Launcher:
 
     def listing(self, lane: Lane) -> str:
         """The largest tensors that a device holds, for an error message."""
-        route = lane.define(Definition(LIST_HOLDINGS, (), (), UNKNOWN))
+        route = lane.define(Definition(INSTRUMENT, (listing,), (), UNKNOWN))
         self._engine.admit(lane)
         return str(self._engine.fetch(lane.emit([route.code, 0], route.kind)).tobytes().decode())
 
@@ -190,13 +210,26 @@ class Launcher:
     def _value_of(self, node: Node) -> Value:
         return self.values.get(variable_key(node)) or self._engine.put(self.home_of(node), ABSENT)
 
-    def _either(self, new: Value, node: Node, old: Value | None = None) -> Value:
+    def _either(self, new: Value, old: Value) -> Value:
         """`new`, unless that fails. Then the variable stays as it was."""
-        kept = self._engine.either(new, old or self._value_of(node))
+        kept = self._engine.either(new, old)
         kept.kind = kept.kind.lane.kind(UNKNOWN)
         return kept
 
 
-def _define(segment: Segment, lane: Lane, count: int, settings: Settings) -> Route:
-    executable = Executable(pickle.dumps(segment.program), settings.mode)
-    return lane.define(Definition(RUN, ("run", executable), (UNKNOWN,) * count, UNKNOWN, settings.pool))
+def _written_out(segment: Segment) -> dict[int, int]:
+    """The position and size of each feed that is small enough to travel inside the instruction."""
+    sizes = [value.spec.nbytes for value in segment.program.inputs[: len(segment.feeds)]]  # type: ignore[union-attr]
+    return {
+        position: size for position, size in enumerate(sizes) if size is not None and size <= INLINE_BYTES
+    }
+
+
+def _define(segment: Segment, lane: Lane, settings: Settings) -> Route:
+    program, written = segment.program, _written_out(segment)
+    count = len(program.inputs) + bool(program.stored)
+    operands = tuple(None if position in written else UNKNOWN for position in range(count))
+    brief = settings.mode == Mode() and is_brief(program)
+    result = Parts(tuple(value.spec for value in program.outputs)) if brief else UNKNOWN  # type: ignore[misc]
+    attrs = ("run", Executable(program, list(written), settings.mode))
+    return lane.define(Definition(RUN, attrs, operands, result, settings.pool, is_brief=brief))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -21,6 +22,7 @@ from actorflow._ops.plan import (
     BOOKKEEPING,
     CLOSE,
     FAIL,
+    INSTRUMENT,
     KEEP,
     LOWERED,
     OPEN,
@@ -32,7 +34,7 @@ from actorflow._ops.plan import (
 from actorflow._ops.spec import UNKNOWN, Spec
 from actorflow._plan.constants import Constants
 from actorflow._plan.executable import Mode
-from actorflow._plan.instruments import WATCH
+from actorflow._plan.instruments import watch
 from actorflow._plan.passes import is_repeatable, optimise
 from actorflow._plan.program import (
     Constant,
@@ -224,7 +226,9 @@ class Planner:
                     else live.value
                 )
                 number = self._watched.setdefault((node.name, slot, probe), len(self._watched))
-                tracer.emit(WATCH, (value,), (number, probe), UNKNOWN)
+                tracer.emit(
+                    INSTRUMENT, (value,), (functools.partial(watch, number=number, probe=probe),), UNKNOWN
+                )
 
 
 def _is_stateless(statement: Statement) -> bool:

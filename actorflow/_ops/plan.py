@@ -135,6 +135,7 @@ WRAP = bookkeeping("wrap_container", _wrap)
 UNWRAP = bookkeeping("unwrap_container", lambda xp, wrapped: None if is_absent(wrapped) else wrapped[()])
 LOWERED = bookkeeping("lowered", lambda xp, *inputs, lowering: lowering(xp, inputs), "lowering")
 TOKEN = bookkeeping("token", lambda xp: xp.asarray(ABSENT))  # what a control edge sends to another program
+INSTRUMENT = bookkeeping("instrument", lambda xp, *operands, function: function(xp, *operands), "function")
 
 BUNDLE = Op("bundle", lambda *parts: Parts(parts), lambda xp, *parts: parts, view=True)
 TAIL = Op(

@@ -282,9 +282,14 @@ def _list_concat(xp: Any, items: _TensorList, shape: Array, lengths: Array) -> t
     for known in {element.shape[1:] for element in items.slots if element is not None}:
         rest = merge_shapes(rest, known)
 
+    leading = {element.shape[:1] for element in items.slots if element is not None}
+    if merged and merged[0] is not None:
+        leading = {(merged[0],)}
+
     def unset(index: int) -> Array:
-        length = merged[0] if merged and merged[0] is not None else int(lengths[index])
-        return _zeros(xp, rest, items.dtype, (length,))
+        if len(leading) != 1 and index >= len(lengths):
+            raise ValueError(f"element {index} was never set, and its length is not known")
+        return _zeros(xp, rest, items.dtype, min(leading) if len(leading) == 1 else (int(lengths[index]),))
 
     elements = [unset(index) if element is None else element for index, element in enumerate(items.slots)]
     return _concat(xp, elements, items.dtype, rest)

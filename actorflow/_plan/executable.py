@@ -10,10 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from actorflow import _tracing
-from actorflow._ops.spec import Array
+from actorflow._ops.spec import Array, Spec
 from actorflow._plan.compiler import Compiled, Kernel
 from actorflow._plan.instruments import Observations, metered, observing, timed
 from actorflow._plan.program import Program, Statement
+
+_BRIEF_STEPS = 64
+_BRIEF_BYTES = 32 * 1024
+_BRIEF_WEIGHT_BYTES = 2 << 20
 
 
 class Mode(NamedTuple):
@@ -31,25 +35,48 @@ class Mode(NamedTuple):
 
 
 class Executable:
-    """Compiles its program at the first call. The tuple of any stored constants is the first operand."""
+    """Compiles its program at the first call.
 
-    def __init__(self, pickled: bytes, mode: Mode) -> None:
-        self._pickled = pickled
+    Its operands are the program's inputs and then, if there are stored constants, the tuple of those. The
+    inputs at the positions `written` come as their bytes.
+    """
+
+    def __init__(self, program: Program, written: Sequence[int], mode: Mode) -> None:
+        self._pickled = pickle.dumps(program)
+        self._written = [(position, *program.inputs[position].spec) for position in written]
+        self._count = len(program.inputs)
         self._mode = mode
         self._call: Callable[..., tuple[Array, ...]] | None = None
-        self._skipped = 0
 
     def __call__(self, xp: Any, operands: Sequence[Any]) -> tuple[Array, ...]:
-        return (self._call or self._compile(xp, operands))(*operands[self._skipped :])
+        inputs = [*operands[: self._count]]
+        for position, dtype, shape in self._written:
+            inputs[position] = xp.asarray(np.ndarray(shape, dtype, inputs[position]))
+        return (self._call or self._compile(xp, operands))(*inputs)
 
     def _compile(self, xp: Any, operands: Sequence[Any]) -> Callable[..., tuple[Array, ...]]:
         program: Program = pickle.loads(self._pickled)
-        if program.stored:
-            self._skipped = 1
-            for constant, array in zip(program.stored, operands[0], strict=True):
-                constant.array = array
+        for constant, array in zip(program.stored, operands[-1] if program.stored else (), strict=True):
+            constant.array = array
         self._call = call = bind(program, xp, self._mode)
         return call
+
+
+def is_brief(program: Program) -> bool:
+    """Whether the program's sizes alone show that it is over in a moment, with nothing but its outputs."""
+    if len(program.steps) > _BRIEF_STEPS:
+        return False
+    touched = list(program.outputs)
+    for step in program.steps:
+        if not isinstance(step, Statement) or not step.op.pure or step.op.foreign:
+            return False
+        touched += [*step.reads(), step.result]
+    if not all(type(value.spec) is Spec and value.spec.nbytes is not None for value in touched):
+        return False
+    # Weights may be large, as those of a small network are. All else must be tiny, or products take long.
+    weights = sum(constant.array.nbytes for constant in program.stored)
+    rest = sum(value.spec.nbytes for value in set(touched).difference(program.stored))  # type: ignore[union-attr, misc]
+    return bool(weights <= _BRIEF_WEIGHT_BYTES and rest <= _BRIEF_BYTES)
 
 
 def bind(program: Program, xp: Any, mode: Mode) -> Callable[..., tuple[Array, ...]]:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from actorflow import _tracing
-from actorflow._ops.plan import CLOSE, KEEP, READ, TOKEN, bookkeeping
+from actorflow._ops.plan import CLOSE, INSTRUMENT, KEEP, READ, TOKEN, is_absent
 from actorflow._ops.plan_lists import ARRAY_READ, LIST_GET
 from actorflow._ops.spec import Array, Spec, spec_of
 from actorflow._ops.table import PART
@@ -23,6 +23,7 @@ MAX_WATCHED_BYTES = 1 << 30
 """The most that the tensor watches of a session may dump."""
 MAX_SPANS = 1_000_000
 """A run's trace ends after this many statements."""
+PROBES = ("DebugIdentity", "DebugNanCount", "DebugNumericSummary")
 LISTING = "Live tensors, largest first:"
 
 _LISTED = 20
@@ -107,7 +108,7 @@ def metered(statement: Statement, kernel: Kernel) -> Kernel:
 
 def timed(statement: Statement, kernel: Kernel, clock: _tracing.Clock) -> Kernel:
     """`kernel`, leaving a span under its node's name. The detail is the node's type and the result's spec."""
-    if statement.op in (KEEP, TOKEN, WATCH) or not statement.origin.name:
+    if statement.op in (KEEP, TOKEN, INSTRUMENT) or not statement.origin.name:
         return kernel
     name, kind = statement.origin
 
@@ -148,7 +149,10 @@ def _summary(xp: Any, value: Array, dtype_number: int) -> Array:
     return xp.array([float(number) for number in numbers])
 
 
-def _watch(xp: Any, value: Array, number: int, probe: str) -> None:
+def watch(xp: Any, value: Array, number: int, probe: str) -> None:
+    """Keep what `probe` makes of `value` for the run's report."""
+    if is_absent(value):
+        return
     if probe == "DebugNanCount":
         value = xp.isnan(value).sum(dtype=np.int64).reshape(1)
     elif probe == "DebugNumericSummary":
@@ -162,9 +166,6 @@ def _watch(xp: Any, value: Array, number: int, probe: str) -> None:
     seen.watched.append((number, xp.array(value)))
 
 
-PROBES = ("DebugIdentity", "DebugNanCount", "DebugNumericSummary")
-WATCH = bookkeeping("watch", _watch, "number", "probe")
-LIST_HOLDINGS = bookkeeping(
-    "list_holdings",
-    lambda xp: xp.asarray(np.frombuffer(Observations(None, True).listing().encode(), np.uint8)),
-)
+def listing(xp: Any) -> Array:
+    """The text that lists this device's largest tensors, as bytes."""
+    return xp.asarray(np.frombuffer(Observations(None, True).listing().encode(), np.uint8))

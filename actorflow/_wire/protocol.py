@@ -18,6 +18,7 @@ Message: TypeAlias = Any
 Pool: TypeAlias = tuple[str, int]  # the name of an actor's thread pool, and its size
 
 # Steps that every actor has. The client numbers those that it defines from 1 up.
+UNLOAD: Final = 0  # id, number of a shipment: PUT for an array that comes over the network
 PUT: Final = -1  # id, parcel
 SEND: Final = -2  # id, source id, peer, id at the peer
 RECEIVE: Final = -3  # id, peer, id of the SEND
@@ -40,6 +41,8 @@ CONNECT: Final = 6  # peers wait on the descriptor socket: each one's index, soc
 PEER_LOST: Final = 7  # peer, the last id here that may be waiting for it, failure
 STOP: Final = 8
 WITHDRAW: Final = 9  # ticket, id: if that fetch is still open, it is answered with nothing
+MEET: Final = 20  # peer, ticket, whether to expect its call: CONNECT between machines
+DIAL: Final = 21  # peer, ticket, host, port: its worker now expects that ticket
 
 OUTCOME: Final = 0
 SPEC: Final = 1
@@ -56,6 +59,7 @@ PARKED: Final = 7  # id: `done` passes this op, though it is not finished
 UNPARKED: Final = 8  # id
 OUTPUT: Final = 9  # "stdout" or "stderr", text
 WARNING: Final = 10  # pickled category, text, file name, line number
+CUT_OFF: Final = 20  # peer, ticket, reason: the connection of that MEET broke
 
 # From actor to actor, beside RETURN and CANCEL. A frame is a list of messages.
 DELIVER: Final = 11  # id at the receiver, id of the SEND, parcel or None, failure or None
@@ -86,3 +90,5 @@ class Definition(NamedTuple):
     result: AnySpec
     pool: Pool | None = None
     import_path: tuple[str, ...] = ()
+    is_brief: bool = False
+    """The op has no effects and takes microseconds, though it is foreign or its operands are large."""

@@ -1,20 +1,25 @@
 import pytest
 
 import actorflow as af
+from tests.gpu.cards import GPU_KINDS, machine_with
 
 
 @pytest.fixture(scope="session")
-def shared_graph_session():
-    graph = af.Graph()
-    session = af.Session(graph, devices=["cpu:0", "cpu:1"])
-    yield session
-    session.close()
+def graph_sessions():
+    sessions = {}
+    yield sessions
+    for session in sessions.values():
+        session.close()
 
 
-@pytest.fixture
-def runs(shared_graph_session):
-    """A session with two devices, whose graph the tests that cannot harm it add to."""
-    return shared_graph_session
+@pytest.fixture(params=["cpu", *GPU_KINDS])
+def runs(request, graph_sessions):
+    """A session with two CPUs, or a GPU before them, whose graph the tests that cannot harm it add to."""
+    kind, cpus = request.param, ["cpu:0", "cpu:1"]
+    if kind not in graph_sessions:
+        with machine_with(kind):
+            graph_sessions[kind] = af.Session(af.Graph(), devices=cpus if kind == "cpu" else ["gpu:0", *cpus])
+    return graph_sessions[kind]
 
 
 @pytest.fixture

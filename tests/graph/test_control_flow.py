@@ -23,7 +23,9 @@ def test_only_the_branch_taken_runs(graph, runs):
         (result, index), ran = traced(runs, y.op, {x: 0, a: first, b: second})
         same(result, expected, np.float32)
         same(index, first, np.int32)
-        assert (made["exp"].op.name in sum(ran.values(), [])) == (first and second)
+        assert (made["exp"].op.name in [name for names in ran.values() for name in names]) == (
+            first and second
+        )
 
 
 def test_unstructured_merges_and_dead_fetches(graph, runs):
@@ -59,7 +61,7 @@ def test_checks_behind_control_edges_run(graph, runs):
 def test_a_loop_computes_its_invariants_once_if_at_all(graph, runs, limit):
     name = import_text(graph, counting_loop())
     total, ran = traced(runs, name("total"), {name("limit"): limit, name("scale"): 3})
-    ran = sum(ran.values(), [])
+    ran = [name for names in ran.values() for name in names]
     assert total == 9 * limit
     assert (ran.count(name("square")), ran.count(name("sum/add"))) == (min(limit, 1), limit)
 

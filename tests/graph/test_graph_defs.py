@@ -17,7 +17,8 @@ def function(name, *calls):
     body += node("sum", "AddV2", last, "one:output:0")
     arguments = 'input_arg { name: "x" type: DT_INT32 } output_arg { name: "y" type: DT_INT32 }'
     body = body.replace("node {", "node_def {")
-    return f'function {{ signature {{ name: "{name}" {arguments} }} {body} ret {{ key: "y" value: "sum:z:0" }} }}'
+    result = 'ret { key: "y" value: "sum:z:0" }'
+    return f'function {{ signature {{ name: "{name}" {arguments} }} {body} {result} }}'
 
 
 def calling(name, *functions):

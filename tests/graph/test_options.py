@@ -191,7 +191,7 @@ def test_a_run_of_higher_priority_passes_the_queue(graph, runs, gate):
             queued = runs.statistics().queued_ops
             options = af.RunOptions(experimental={"run_handler_pool_options": {"priority": priority}})
             stamps[priority] = pool.submit(runs.run, stamp, {x: 0}, options)
-            eventually(lambda queued=queued: runs.statistics().queued_ops >= queued + 2)
+            eventually(lambda queued=queued: runs.statistics().queued_ops > queued)
         time.sleep(0.05)
         gate.open()
     assert stamps[5].result() < stamps[1].result() < stamps[0].result()

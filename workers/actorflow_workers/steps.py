@@ -48,7 +48,7 @@ class OpStep(Step):
     def __init__(
         self, definition: Definition, backend: Backend, values: dict[int, Any], is_resolved: bool = False
     ) -> None:
-        op, attrs, operands, result, pool, _ = definition
+        op, attrs, operands, result, pool, _, is_brief = definition
         positions = [position for position, spec in enumerate(operands, 2) if spec is not None]
         super().__init__(attrs[0] if op.foreign and op.attrs[:1] == ("name",) else op.name, positions)
         self.definition, self.op, self.pool = definition, op, pool
@@ -70,10 +70,10 @@ class OpStep(Step):
             self.is_resolved
             and result_bytes is not None
             and (not self.is_large if self.allocates else result_bytes <= SMALL_BYTES)
-            and not (op.foreign or op.in_place or pool)
+            and not ((op.foreign and not is_brief) or op.in_place or pool)
             and len(operands) <= _MAX_UNROLLED_OPERANDS
         )
-        if not self.allocates or max(sum(filter(None, sizes)), self.nbytes) <= SMALL_BYTES:
+        if is_brief or not self.allocates or max(sum(filter(None, sizes)), self.nbytes) <= SMALL_BYTES:
             self.took(0)
 
     def took(self, seconds: float) -> None:
