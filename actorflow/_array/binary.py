@@ -64,8 +64,8 @@ def equal(x1: TensorLike, x2: TensorLike, /, out: Tensor | None = None) -> Tenso
 
 
 def floor_divide(x1: TensorLike, x2: TensorLike, /, out: Tensor | None = None) -> Tensor:
-    """`x1 // x2`."""
-    return into(out, apply(ops.FLOOR_DIVIDE, (x1, x2)))
+    """`x1 // x2`, except that with an infinite operand it is `x1 / x2`, as the standard asks."""
+    return into(out, apply(ops.STANDARD_FLOOR_DIVIDE, (x1, x2)))
 
 
 def fmax(x1: TensorLike, x2: TensorLike, /, out: Tensor | None = None) -> Tensor:

@@ -149,6 +149,12 @@ def _reshape(a: Any, /, shape: Any, order: str = "C", *, copy: bool | None = Non
     return manipulation.reshape(a, shape, copy=copy) if order in ("C", "c", None) else NotImplemented
 
 
+def _ravel(a: Any, order: str = "C") -> Any:
+    if order not in ("C", "c", "F", "f", None):
+        return NotImplemented
+    return manipulation.ravel(a.T if order in ("F", "f") else a)
+
+
 def _rollaxis(a: Any, axis: int, start: int = 0) -> Any:
     # NumPy says where the axes go, given an array whose sizes are their numbers.
     return manipulation.permute_dims(
@@ -327,7 +333,7 @@ VIEW_ADAPTERS: dict[Function, Function] = {
     np.imag: lambda val: elementwise.imag(val),
     np.matrix_transpose: products.matrix_transpose,
     np.moveaxis: lambda a, source, destination: manipulation.moveaxis(a, source, destination),
-    np.ravel: lambda a, order="C": manipulation.ravel(a) if order == "C" else _reshape(a, -1, order),
+    np.ravel: _ravel,
     np.real: lambda val: elementwise.real(val),
     np.reshape: _reshape,
     np.rollaxis: _rollaxis,

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from actorflow._ops.layouts import slowest_first
+from actorflow._ops.layouts import elementwise_order
 from actorflow._ops.spec import Array, DType
 from actorflow._ops.threads import spread, thread_count
 
@@ -46,7 +46,7 @@ def run_chain(
     of a result, kept or not, and so does each stage that depends on it. The others are unharmed.
     """
     first = len(inputs)
-    order = _memory_order(inputs, shape)
+    order = elementwise_order(inputs, shape)
     layout = tuple(shape[axis] for axis in order)
     sources = [_aligned(x, shape, order) if isinstance(x, np.ndarray) else x for x in inputs]
     last_use = {operand: first + index for index, stage in enumerate(stages) for operand in stage.operands}
@@ -76,16 +76,6 @@ def _aligned(array: Array, shape: tuple[int, ...], order: tuple[int, ...]) -> Ar
     if array.size == 1:
         return array.reshape(())
     return (array if array.shape == shape else np.broadcast_to(array, shape)).transpose(order)
-
-
-def _memory_order(inputs: Sequence[Any], shape: tuple[int, ...]) -> tuple[int, ...]:
-    """The axes from slowest to fastest: as all full-sized inputs have them, or else C's, like NumPy."""
-    axes = range(len(shape))
-    full = [x for x in inputs if getattr(x, "shape", None) == shape and 0 not in x.strides]
-    if any(x.flags.c_contiguous for x in full):
-        return tuple(axes)
-    orders = {tuple(slowest_first(x)) for x in full}
-    return orders.pop() if len(orders) == 1 else tuple(axes)
 
 
 def _blocks(layout: tuple[int, ...], elements: int) -> list[tuple[Any, ...]]:

@@ -139,6 +139,15 @@ def _power_operator(xp: Any, base: Array, exponent: Array, out: Array = None) ->
     return xp.power(base, exponent, out=out)
 
 
+def _standard_floor_divide(xp: Any, x1: Array, x2: Array, out: Array = None) -> Array:
+    """With an infinite operand the standard wants the true quotient, where NumPy has NaN or -1."""
+    floored = xp.floor_divide(x1, x2)
+    if floored.dtype.kind != "f":
+        return _written(floored, out)
+    x1, x2 = xp.asarray(x1, floored.dtype), xp.asarray(x2, floored.dtype)
+    return _where(xp, xp.isinf(x1) | xp.isinf(x2), xp.divide(x1, x2), floored, out)
+
+
 def _where(xp: Any, condition: Array, x1: Array, x2: Array, out: Array = None) -> Array:
     if type(out) is not np.ndarray or out.itemsize > 8 or getattr(condition, "dtype", None) != np.bool:
         return _written(xp.where(condition, x1, x2), out)
@@ -203,6 +212,7 @@ def _store(xp: Any, value: Array, target: Array, *, broadcasts: bool, out: Array
 
 
 POWER_OPERATOR = _compound("power_operator", _power_operator)
+STANDARD_FLOOR_DIVIDE = _compound("standard_floor_divide", _standard_floor_divide)
 WHERE = _compound("where", _where)
 CLIP = _compound("clip", _clip, "lower", "upper")
 ROUND = _compound("round", _round, "decimals")

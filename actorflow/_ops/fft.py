@@ -107,14 +107,18 @@ def _transform_nd(
     return _transform_1d(stage, np, x, n, axis, norm, out)
 
 
+def _like_input(xp: Any, x: Array, **attrs: Any) -> Array:
+    return xp.empty_like(x)
+
+
 def _declare_1d(name: str) -> Op:
     rule, kernel = functools.partial(_rule_1d, name), functools.partial(_transform_1d, name)
-    return Op(name, rule, in_numpys_layout(kernel), ("n", "axis", "norm"), takes_out=True)
+    return Op(name, rule, in_numpys_layout(kernel, _like_input), ("n", "axis", "norm"), takes_out=True)
 
 
 def _declare_nd(name: str) -> Op:
     rule, kernel = functools.partial(_rule_nd, name), functools.partial(_transform_nd, name)
-    return Op(name, rule, kernel, ("s", "axes", "norm"), takes_out=True)
+    return Op(name, rule, in_numpys_layout(kernel, _like_input), ("s", "axes", "norm"), takes_out=True)
 
 
 def _frequencies_rule(spacing: Spec | Scalar, n: int, half: bool, dtype: DType) -> Spec:

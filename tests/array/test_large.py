@@ -22,18 +22,14 @@ STEPS = {
     "cumprod": lambda xp, x: x.cumprod(axis=2),
     "sort": lambda xp, x: xp.sort(x, axis=1),
     "fft": lambda xp, x: xp.fft.fft(x, axis=0),
+    "fftn": lambda xp, x: xp.fft.fftn(x),
+    "mixed": lambda xp, x: x * xp.permute_dims(xp.permute_dims(x, (2, 0, 1)).copy(), (1, 2, 0)),
     "copy": lambda xp, x: x.copy(),
 }
 
 
-@pytest.fixture
-def device(session):
-    """A CPU, since these paths are its own."""
-    return session.devices[0]
-
-
-def agree(device, step, *arrays):
-    result = step(af, *(af.asarray(array, device=device) for array in arrays))
+def agree(session, step, *arrays):
+    result = step(af, *map(session.asarray, arrays))
     with np.errstate(all="ignore"):
         expected = step(np, *arrays)
     assert_same(result, expected)
@@ -42,33 +38,33 @@ def agree(device, step, *arrays):
 
 @pytest.mark.parametrize("lay_out", LAYOUTS.values(), ids=LAYOUTS)
 @pytest.mark.parametrize("step", STEPS.values(), ids=STEPS)
-def test_a_result_is_laid_out_as_numpys_so_that_its_sums_round_alike(device, step, lay_out):
+def test_a_result_is_laid_out_as_numpys_so_that_its_sums_round_alike(session, step, lay_out):
     result, expected = agree(
-        device, lambda xp, x: step(xp, lay_out(xp, x)), data((270, 2, 530), high=1, low=-1)
+        session, lambda xp, x: step(xp, lay_out(xp, x)), data((270, 2, 530), high=1, low=-1)
     )
     for axis in (0, -1):
         assert_same(result.sum(axis=axis), expected.sum(axis=axis))
 
 
 @pytest.mark.parametrize("dtype", ["bool", "int8", "uint64", "float16", "complex64"])
-def test_running_totals_across_rows(device, dtype):
+def test_running_totals_across_rows(session, dtype):
     x = data((40, 7000), dtype)
-    agree(device, lambda xp, x: x.cumsum(axis=0), x)
-    agree(device, lambda xp, x: x.cumprod(axis=0, dtype=dtype), x)
+    agree(session, lambda xp, x: x.cumsum(axis=0), x)
+    agree(session, lambda xp, x: x.cumprod(axis=0, dtype=dtype), x)
 
 
 @pytest.mark.parametrize("dtype", ["bool", "int8", "float16", "float32", "complex64", "complex128"])
-def test_where_keeps_every_bit(device, dtype):
+def test_where_keeps_every_bit(session, dtype):
     mask, x, row = data((1100, 1000), "bool"), data((1100, 1000), dtype), data(1000, dtype, seed=1)
     if x.dtype.kind in "fc":
         row[:4] = np.nan, -0.0, np.inf, -np.inf
-    agree(device, lambda xp, mask, x, row: xp.where(mask, x, row), mask, x, row)
-    agree(device, lambda xp, mask, x: xp.where(mask[0], 3, x[::-1]), mask, x)
-    agree(device, lambda xp, mask, x: xp.where(mask.T, x.T, -0.0), mask, x)
-    agree(device, lambda xp, x, row: xp.where(x, row, True), x, row)
+    agree(session, lambda xp, mask, x, row: xp.where(mask, x, row), mask, x, row)
+    agree(session, lambda xp, mask, x: xp.where(mask[0], 3, x[::-1]), mask, x)
+    agree(session, lambda xp, mask, x: xp.where(mask.T, x.T, -0.0), mask, x)
+    agree(session, lambda xp, x, row: xp.where(x, row, True), x, row)
 
 
 @pytest.mark.parametrize("shape", [(100_001, 3), (301, 400, 3), (2, 170_001, 3)])
-def test_a_chain_broadcasts_short_rows(device, shape):
+def test_a_chain_broadcasts_short_rows(session, shape):
     x, row = data(shape, "uint8"), data(3, "float64")
-    agree(device, lambda xp, x, row: (x / 255 - row) / row[::-1] + x[0], x, row)
+    agree(session, lambda xp, x, row: (x / 255 - row) / row[::-1] + x[0], x, row)

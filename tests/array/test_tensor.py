@@ -209,3 +209,23 @@ def test_a_reduction_accumulates_as_numpy_does_for_its_out(session, name, source
     out = af.asarray(expected)
     assert getattr(af, name)(af.asarray(array), axis=0, out=out) is out
     assert_same(out, getattr(array, name)(axis=0, out=expected))
+
+
+def test_complex_expm1_has_the_standards_limits_and_numpys_finite_values(session):
+    inf, nan, tiny = np.inf, np.nan, 1e-9 + 1e-9j
+    result = af.expm1([inf, complex(-inf, inf), complex(inf, nan), complex(nan, 0), tiny]).numpy()
+    np.testing.assert_array_equal(result.real, [inf, -1, inf, nan, np.expm1(tiny).real])
+    np.testing.assert_array_equal(result.imag, [0, 0, nan, 0, np.expm1(tiny).imag])
+
+
+def test_the_floor_division_operator_is_numpys_at_infinities(session):
+    x, y = af.asarray([np.inf, 1]), af.asarray([2, -np.inf])
+    for result in (x // y, np.floor_divide(x, y)):
+        assert_same(result, [np.nan, -1])
+
+
+def test_ravel_copies_a_strided_vector_in_either_order(device):
+    x = af.zeros(6, device=device)
+    x[::2].ravel()[0] = x[::2].ravel("F")[1] = 1
+    x.reshape(2, 3).T.ravel("F")[5] = 2
+    assert x.tolist() == [0, 0, 0, 0, 0, 2]
