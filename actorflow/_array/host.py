@@ -73,4 +73,5 @@ class HostTensor(Tensor):
         return self._host._create(op, operands, attrs)
 
     def _to_host(self) -> NDArray[Any]:
-        return np.array(self.array)
+        xp = self._host.xp
+        return np.array(self.array if xp is np else xp.asnumpy(self.array))

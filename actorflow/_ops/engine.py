@@ -29,7 +29,8 @@ def window(xp: Any, base: Array, offset: int, layout: Layout) -> Array:
 def _read_view(xp: Any, base: Array, offset: tuple[int], layout: Layout) -> Array:
     view = window(xp, xp.ascontiguousarray(base), *offset, layout)
     # A small copy leaves the base unshared, so that the next write need not copy all of it.
-    return view.copy() if view.nbytes * 2 <= base.nbytes else view
+    # CuPy's window has no `base`, so nothing would show that the two share memory.
+    return view.copy() if view.nbytes * 2 <= base.nbytes or xp is not np else view
 
 
 def _write_view(xp: Any, base: Array, value: Array, offset: tuple[int], layout: Layout) -> Array:

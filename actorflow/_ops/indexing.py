@@ -98,9 +98,20 @@ def _check_range(index: Array, length: int) -> None:
         raise IndexError(f"an index is out of bounds for an axis of length {length}")
 
 
+def _selects_any(xp: Any, indices: Sequence[Array]) -> bool:
+    """NumPy checks no bounds if not. For arrays that do not broadcast, this raises what NumPy does."""
+    if len(indices) < 2:
+        return True
+    shapes = [(int(xp.count_nonzero(x)),) if x.dtype.kind == "b" else x.shape for x in indices]
+    try:
+        return 0 not in broadcast(*shapes)
+    except ValueError as error:
+        raise IndexError(f"index {error}") from None
+
+
 def _advanced(xp: Any, x: Array, key: tuple[Any, ...], indices: Sequence[Array]) -> tuple[Any, ...]:
     items = decode(key, [*map(xp.asarray, indices)])
-    if xp is not np:
+    if xp is not np and _selects_any(xp, indices):
         kinds = [item.dtype.kind if isinstance(item, xp.ndarray) else None for item in items]
         widths = [
             item.ndim if kind == "b" else int(item is not None and item is not ...)
@@ -140,8 +151,33 @@ def _set(xp: Any, x: Array, value: Array, key: tuple[Any, ...], *indices: Array,
     x = xp.asarray(x)
     if hasattr(value, "dtype"):
         value = castable(xp.asarray(value), x.dtype)
-    x[_advanced(xp, x, key, indices) if indices else decode(key)] = value
+    if indices:
+        assign(xp, x, _advanced(xp, x, key, indices), value)
+    else:
+        x[decode(key)] = value
     return x
+
+
+def assign(xp: Any, x: Array, index: tuple[Any, ...], value: Array) -> None:
+    """`x[index] = value`. Where an index repeats the last value stays, though CuPy would keep any."""
+    if xp is np or getattr(value, "size", 1) == 1 or not any(map(_is_integer_array, index)):
+        x[index] = value
+        return
+    places: Array = 0
+    for axis, length in enumerate(x.shape):
+        line = xp.arange(length).reshape(length, *[1] * (x.ndim - 1 - axis))
+        places = places * length + xp.broadcast_to(line, x.shape)[index]
+    if places.size:
+        shape, places = places.shape, places.reshape(-1)
+        value = xp.broadcast_to(value.reshape(value.shape[max(value.ndim - len(shape), 0) :]), shape)
+        order = xp.argsort(places, kind="stable")
+        last = order[xp.searchsorted(places[order], places, "right") - 1]
+        value = value.reshape(-1)[last].reshape(shape)
+    x[index] = value
+
+
+def _is_integer_array(item: Any) -> bool:
+    return hasattr(item, "dtype") and item.dtype.kind != "b"
 
 
 GET_ITEM = Op("get_item", _get_rule, lambda xp, x, key, outline: x[decode(key)], ("outline",), view=True)

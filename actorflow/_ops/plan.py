@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from actorflow._ops.indexing import assign
 from actorflow._ops.spec import UNKNOWN, AnySpec, Array, Parts, Spec
 from actorflow._ops.table import Op
 from actorflow.errors import ActorflowError, FailedPreconditionError, OutOfRangeError
@@ -83,7 +84,7 @@ def _scatter(xp: Any, target: Array, indices: Array, updates: Array, how: str, n
             raise IndexError(f"indices must be in [0, {size}), but run from {index.min()} to {index.max()}")
     result = xp.array(target)
     if how == "update":
-        result[where] = updates
+        assign(xp, result, where, updates)
     elif how == "divide" and result.dtype.kind in "iu":
         if not updates.all():
             raise ValueError("integer division by zero")

@@ -11,6 +11,7 @@ from typing import Any
 import cupy
 import numpy as np
 
+from actorflow._ops.plan import BOOKKEEPING
 from actorflow._ops.spec import Array, DType, spec_of
 from actorflow._ops.table import Attrs, Op
 from actorflow.errors import ActorflowError, UnimplementedError
@@ -52,7 +53,8 @@ class Namespace(Overlay):
         super().__init__(cupy, replacements | modules)
 
     def bind_op(self, op: Op, attrs: Attrs) -> Callable[..., Array]:
-        return op.bind_kernel(self, attrs) if op.foreign else Kernel(self, op, attrs)
+        stays = op.foreign or op in BOOKKEEPING  # their operands are more than arrays
+        return op.bind_kernel(self, attrs) if stays else Kernel(self, op, attrs)
 
 
 class Kernel:
