@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 BENCH := .venv-bench/bin
+GPU := .venv-gpu/bin
 
-.PHONY: demo test lint format bench clean
+.PHONY: demo test lint format bench gpu clean
 
 demo: .venv/installed
 	$(BIN)/python examples/quickstart.py
@@ -26,6 +27,14 @@ bench: .venv-bench/installed
 	$(BENCH)/python -m compileall -q actorflow workers
 	$(BENCH)/python -m benchmarks $(ARGS)
 
+# On a machine with a card. MODELS lists zip files of recorded graphs: see docs/gpu.md.
+gpu: .venv-gpu/installed
+	$(GPU)/python -m compileall -q actorflow workers
+	nvidia-smi --list-gpus
+	$(GPU)/python -c "import actorflow as af; print(af.ones(1, device='gpu:0').numpy())"
+	RECORDED_GRAPHS="$(MODELS)" $(GPU)/python -m pytest -k "gpu and not simulated" --timeout 600 $(ARGS); \
+		status=$$?; $(GPU)/python -m benchmarks gpu && exit $$status
+
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
@@ -36,5 +45,10 @@ bench: .venv-bench/installed
 	$(BENCH)/python -m pip install --quiet --editable '.[dev,bench]'
 	touch $@
 
+.venv-gpu/installed: pyproject.toml
+	$(PYTHON) -m venv .venv-gpu
+	$(GPU)/python -m pip install --quiet --editable '.[dev,gpu]'
+	touch $@
+
 clean:
-	rm -rf .venv .venv-bench dist
+	rm -rf .venv .venv-bench .venv-gpu dist

@@ -12,7 +12,13 @@ def graph_sessions():
         session.close()
 
 
-@pytest.fixture(params=["cpu", *GPU_KINDS])
+def pytest_generate_tests(metafunc):
+    if "runs" in metafunc.fixturenames:
+        needs_cpus = metafunc.definition.path.stem in ("test_devices", "test_options")  # they name devices
+        metafunc.parametrize("runs", ["cpu"] if needs_cpus else ["cpu", *GPU_KINDS], indirect=True)
+
+
+@pytest.fixture
 def runs(request, graph_sessions):
     """A session with two CPUs, or a GPU before them, whose graph the tests that cannot harm it add to."""
     kind, cpus = request.param, ["cpu:0", "cpu:1"]

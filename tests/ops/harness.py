@@ -79,9 +79,14 @@ def listed(results):
     return list(results) if isinstance(results, tuple | list) else [results]
 
 
+ROUNDING = {}
+"""By dtype, how far the device under test may round from NumPy. The `device` fixture sets it for a GPU."""
+
+
 def assert_same(result, expected, tolerance=0):
     result, expected = np.asarray(result), np.asarray(expected)
     assert spec_of(result) == spec_of(expected)
+    tolerance = max(tolerance, ROUNDING.get(expected.dtype.char, 0))
     if tolerance and expected.dtype.kind in "fc":
         np.testing.assert_allclose(result, expected, rtol=tolerance, atol=tolerance)
         return
