@@ -12,6 +12,7 @@ import numpy as np
 from actorflow._eager.session import EagerSession
 from actorflow._eager.tensor import EagerTensor
 from actorflow._engine import waiting
+from actorflow._engine.engine import deadline_after
 from actorflow._engine.lane import Lane, Value
 from actorflow._engine.scheduler import Waiter
 from actorflow._graph.launcher import Launched, Launcher
@@ -71,7 +72,7 @@ class Executor:
                 return self._finish(
                     plan, self._default_lane, _run_here(plan, arrays, settings), settings, metadata
                 )
-            deadline = None if settings.timeout is None else time.monotonic() + settings.timeout
+            deadline = deadline_after(settings.timeout)
             try:
                 return self._attempt(plan, arrays, settings, deadline, metadata)
             except UnavailableError:
@@ -93,7 +94,7 @@ class Executor:
             plan = self.plans.find(request, arrays, settings)
             if plan is None or not plan.is_ready:
                 plan = await waiting.in_thread(lambda: self._prepare(request, arrays, settings))
-            deadline = None if settings.timeout is None else time.monotonic() + settings.timeout
+            deadline = deadline_after(settings.timeout)
             try:
                 return await self._attempt_async(plan, arrays, settings, deadline, metadata)
             except UnavailableError:
@@ -122,7 +123,7 @@ class Executor:
         self, plan: Plan, arrays: Sequence[Array], settings: Settings, deadline: float | None, metadata: Any
     ) -> list[Array]:
         engine = self._engine
-        if not plan.is_stateless:
+        if not (plan.is_stateless and plan.segments):
             await waiting.checkpoint()  # a task that is cancelled already must have no effect
         lane = self._idlest(plan) if self._has_choice else self._default_lane
         feeds = list(arrays)
@@ -224,14 +225,16 @@ class Executor:
     ) -> Plan:
         plan = self.plans.make(request, arrays, settings, keep=keep)
         own = set(plan.schedule.nodes) if plan.cells else ()
-        self.initialize([cell.node for cell in plan.cells if cell.node.initializer not in own])
+        self.initialize(
+            [cell.node for cell in plan.cells if cell.node.initializer not in own], settings.timeout
+        )
         if not settings.prefers_caller:
             for segment in plan.segments:
                 self.launcher.load(segment, segment.lane or self._default_lane)
         plan.is_ready = True
         return plan
 
-    def initialize(self, variables: Sequence[Node]) -> None:
+    def initialize(self, variables: Sequence[Node], timeout: float | None = None) -> None:
         """Run the initializers of those of `variables` that have one and were never assigned."""
         values = self.launcher.values
         for node in variables:
@@ -241,10 +244,10 @@ class Executor:
             with self._initializing:
                 if key in values:
                     continue
-                settings = self._defaults._replace(prefers_caller=False, timeout=None)
+                settings = self._defaults._replace(prefers_caller=False, timeout=timeout)
                 plan = self._prepare(Request((), (), [node.initializer], False), (), settings, keep=False)
                 try:
-                    self._attempt(plan, (), settings, None, None)
+                    self._attempt(plan, (), settings, deadline_after(timeout), None)
                 except BaseException:
                     values.pop(key, None)
                     raise

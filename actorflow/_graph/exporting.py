@@ -14,16 +14,17 @@ from actorflow._proto.values import attr_to_proto
 from actorflow._tf.export import Value, export_op
 
 PRODUCER = 1087
-"""The GraphDef version that is written: that of TensorFlow 2.6, which has every op type used."""
+"""The GraphDef version of a graph that was built here."""
 
 
 def input_name(edge: Edge) -> str:
     return f"{edge[0].name}:{edge[1]}" if edge[1] else edge[0].name
 
 
-def to_graph_def(nodes: Iterable[Node], library: Library) -> GraphDef:
+def to_graph_def(nodes: Iterable[Node], library: Library, producers: Iterable[int]) -> GraphDef:
+    """`producers` are the versions of what was imported. The oldest counts, since op types get retired."""
     nodes = list(nodes)
-    graph_def = GraphDef(versions={"producer": PRODUCER})
+    graph_def = GraphDef(versions={"producer": min([PRODUCER, *producers])})
     names = {node.name for node in nodes}
     for node in nodes:
         graph_def.node.extend(node_defs(node, names))

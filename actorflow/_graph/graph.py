@@ -136,12 +136,13 @@ class Graph(NodeStore):
             library = self._library.extended(graph_def.library)
             self._add_all(import_nodes(graph_def, prefix and f"{prefix.removesuffix('/')}/", library))
             self._library = library
+            self._producers.append(graph_def.versions.producer)
 
     def to_graph_def(self) -> GraphDef:
         """This graph as TensorFlow imports it. An op that TensorFlow lacks is an `UnimplementedError`."""
         from actorflow._graph.exporting import to_graph_def
 
-        return to_graph_def(self._all_nodes(), self._library)
+        return to_graph_def(self._all_nodes(), self._library, self._producers)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:

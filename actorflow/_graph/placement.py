@@ -9,6 +9,7 @@ from actorflow._engine.lane import Lane
 from actorflow._graph.node import PLACEHOLDERS, VARIABLES, Node
 from actorflow._graph.schedule import Frame, Schedule, Unit, is_update, nodes_in
 from actorflow._invalid import as_ours
+from actorflow._proto.values import RESOURCE, VARIANT, OpaqueType
 from actorflow.errors import InvalidArgumentError, UnimplementedError
 
 
@@ -36,10 +37,13 @@ class Placer:
     def groups(self, schedule: Schedule) -> list[Group]:
         """The schedule's units in groups, each after those that it needs."""
         asked = {unit: lane for unit in schedule.units if (lane := self._asked_by(unit))}
-        if len(set(asked.values())) <= 1:
-            return [Group(next(iter(asked.values()), None), schedule.units)]
+        if all(lane is self._lane_of(None) for lane in asked.values()):
+            return [Group(self._lane_of(None) if asked else None, schedule.units)]
         before = {unit: schedule.predecessors(unit) for unit in schedule.units}
-        return _cut(before, self._spread(before, asked))
+        lanes = self._spread(before, asked)
+        if len(set(lanes.values())) == 1:
+            return [Group(lanes[schedule.units[0]], schedule.units)]
+        return _cut(before, lanes)
 
     def _asked_by(self, unit: Unit) -> Lane | None:
         if isinstance(unit, Frame):
@@ -58,16 +62,45 @@ class Placer:
             raise as_ours(error, f"{unit} asks for a device") from None
 
     def _spread(self, before: dict[Unit, list[Unit]], asked: dict[Unit, Lane]) -> dict[Unit, Lane]:
-        """A unit that asks for no device follows its first input that has one, or else a consumer."""
+        """A unit that asks for no device follows its first placed input. A source follows a consumer."""
+        default, leaders = self._lane_of(None), _leaders(list(before))
+        chosen: dict[Unit, Lane] = {}
+        for unit, lane in asked.items():
+            chosen.setdefault(leaders[unit], lane)
         lanes: dict[Unit, Lane] = {}
         for unit, sources in before.items():
-            inherited = next((lanes[source] for source in sources if source in lanes), None)
-            if lane := (inherited or asked.get(unit) if is_update(unit) else asked.get(unit, inherited)):
-                lanes[unit] = lane
+            if unit in asked or not _is_source(unit, before):
+                inherited = next((lanes[source] for source in sources if source in lanes), default)
+                lanes[unit] = chosen.setdefault(leaders[unit], inherited)
         for unit, sources in reversed(before.items()):
-            lane = lanes.setdefault(unit, self._lane_of(None))
+            lane = lanes.setdefault(unit, default)
             lanes.update({source: lane for source in sources if source not in lanes})
         return lanes
+
+
+def _leaders(units: list[Unit]) -> dict[Unit, Unit]:
+    """For each unit, one of those that share a variable, tensor array or list with it, and so a device."""
+    frames = {node: unit for unit in units if isinstance(unit, Frame) for node in unit.exits}
+    leaders = {unit: unit for unit in units}
+
+    def leader(unit: Unit) -> Unit:
+        while leaders[unit] is not unit:
+            leaders[unit] = leaders[leaders[unit]]
+            unit = leaders[unit]
+        return unit
+
+    for unit in units:
+        edges = [(enter, 0) for enter in unit.enters] if isinstance(unit, Frame) else unit.inputs
+        for position, (node, index) in enumerate(edges):
+            source = frames.get(node, node)
+            if source in leaders and ((position == 0 and is_update(unit)) or _is_handle(node, index)):
+                leaders[leader(unit)] = leader(source)
+    return {unit: leader(unit) for unit in units}
+
+
+def _is_handle(node: Node, index: int) -> bool:
+    dtype = (node.dtypes() or [])[index : index + 1]
+    return any(isinstance(each, OpaqueType) and each in (RESOURCE, VARIANT) for each in dtype)
 
 
 def _is_source(unit: Unit, before: dict[Unit, list[Unit]]) -> bool:

@@ -134,7 +134,7 @@ class Planner:
         self._request, self._schedule, self._probes, self._tracer = request, schedule, probes, tracer
         self._feeds = {Value(spec): index for index, spec in enumerate(specs)}
         fed = {edge: Live(value) for edge, value in zip(request.feeds, self._feeds, strict=True)}
-        self._scope = Scope(fed, schedule.awaited, (), self._observe if probes else None)
+        self._scope = Scope(fed, schedule.awaited, observe=self._observe if probes else None)
         self._watched: dict[Probe, int] = {}
         self._fetched_from: dict[Node, list[int]] = {}
         for index, edge in enumerate(request.fetches):

@@ -80,7 +80,7 @@ class Plans:
         groups = self._placer.groups(schedule)
         if self._eager._config.log_device_placement:
             self._log(groups)
-        if not settings.prefers_caller:
+        if schedule.nodes and not settings.prefers_caller:
             for group in groups:  # an actor starts while its program is made
                 (group.lane or self._eager._lane(None)).start()
         specs = [Spec(array.dtype, array.shape) for array in arrays]

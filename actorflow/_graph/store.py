@@ -38,6 +38,7 @@ class NodeStore:
     def __init__(self) -> None:
         self._nodes: dict[str, Node] = {}
         self._library = Library()
+        self._producers: list[int] = []
         self._numbers: dict[str, int] = {}
         self._lock = threading.RLock()
 
@@ -219,7 +220,7 @@ class BaseOperation:
         """The value of an attr, or its default."""
         node = self._node
         attrs = node.attrs if node.op is None else dict(zip(node.op.attrs, node.settings, strict=True))
-        if name == "value" and node.constant is not None:
+        if name == "value" and node.constant is not None and node.definition is None:
             return node.constant.array.copy()
         if name not in attrs:
             raise NotFoundError(f"{node} has no attr called {name!r}")

@@ -22,7 +22,8 @@ def agree(runs, tf_graph, steps):
     """Run each of `steps`, which are fetches with their feeds, in TensorFlow and here."""
     tf, prefix = tensorflow(), fresh_name("tf")
     runs.graph.import_graph_def(tf_graph.as_graph_def(), prefix)
-    with tf.compat.v1.Session(graph=tf_graph) as theirs:
+    config = tf.compat.v1.ConfigProto(device_count={"CPU": 2}, allow_soft_placement=True)
+    with tf.compat.v1.Session(graph=tf_graph, config=config) as theirs:
         for fetches, feeds in steps:
             names = [f"{prefix}/{fetch.name}" for fetch in fetches]
             ours = {f"{prefix}/{key.name}": value for key, value in feeds.items()}
@@ -110,7 +111,9 @@ def test_tensor_lists(tf, runs):
             ),
             raw.TensorListScatter(tensor=x, indices=[0, n + 3, 2], element_shape=-1),
             raw.TensorListScatterV2(tensor=x, indices=[0, 1, 3], element_shape=[2], num_elements=n),
-            raw.TensorListScatterIntoExistingList(input_handle=rows, tensor=x[:1], indices=[n]),
+            raw.TensorListScatterIntoExistingList(
+                input_handle=rows, tensor=x[:1], indices=[tf.minimum(n, 3)]
+            ),
             raw.TensorListSplit(tensor=x, element_shape=[-1, 2], lengths=tf.cast([n, 3 - n], tf.int64)),
             raw.TensorListPopBack(input_handle=rows, element_shape=-1, **f32)[0],
         ]
@@ -194,3 +197,22 @@ def test_tensorflow_runs_our_graph_and_reads_our_trace(tf):
     assert {"matmul", "tanh", "sum"} <= {
         event["name"] for event in events["traceEvents"] if event["ph"] == "X"
     }
+
+
+def test_control_flow_spread_over_devices(tf, v1, runs):
+    x, n = v1.placeholder(tf.float32, (None, 3)), v1.placeholder(tf.int32, ())
+    w = v1.Variable(1.0, use_resource=True)
+
+    def far(function):
+        def placed(*inputs):
+            with tf.device("/cpu:1"):
+                return function(*inputs)
+
+        return placed
+
+    rows = tf.map_fn(far(tf.tanh), x * w)
+    chosen = tf.cond(n > 1, lambda: far(tf.exp)(rows) + x, lambda: -rows)
+    with tf.control_dependencies([far(w.assign_add)(tf.reduce_sum(chosen))]):
+        after = far(tf.scan)(tf.add, chosen) * w.read_value()
+    steps = [([after, chosen], {x: sample((count + 1, 3)), n: count}) for count in range(4)]
+    agree(runs, x.graph, [([w.initializer], {}), *steps])

@@ -115,7 +115,9 @@ def test_device_scopes_nest_and_take_functions_without_tensors():
 def test_constants_and_kernels_capture_their_values_when_built(graph, runs, session):
     data, state = np.ones(5000), {"offset": 1}
     constant = graph.asarray(data)
-    result = af.kernel(lambda x, more: x + more.max() + state["offset"])(constant, data) + session.asarray(10.0)
+    result = af.kernel(lambda x, more: x + more.max() + state["offset"])(constant, data) + session.asarray(
+        10.0
+    )
     data[:], state["offset"] = 0, 100
     same(runs.run(result), np.full(5000, 13.0))
     with pytest.raises(TypeError, match="has no value"):

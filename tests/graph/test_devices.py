@@ -71,10 +71,17 @@ def test_a_tensor_array_lasts_from_one_program_to_the_next(graph, runs):
         -2,
         np.float32,
     )
-    with pytest.raises(errors.UnimplementedError, match="between devices"):
-        runs.run(
-            out(graph, "TensorArrayReadV3", handle, 0, flow, dtype=af.float32, device="cpu:0"), {x: [1, 2]}
-        )
+    read = out(graph, "TensorArrayReadV3", handle, 1, flow, dtype=af.float32, device="cpu:0")
+    result, ran = traced(runs, read, {x: [1, 2]})
+    assert result == -1 and read.op.name in ran["cpu:1"]
+
+
+def test_unplaced_work_stays_on_the_default_device(graph, runs):
+    x = graph.placeholder(af.float32, ())
+    near = -x
+    far = out(graph, "Square", near, device="cpu:1")
+    result, ran = traced(runs, far, {x: 3})
+    assert (result, ran[str(runs.devices[0])], ran["cpu:1"]) == (9, [near.op.name], [far.op.name])
 
 
 def test_only_needed_nodes_must_have_a_device(graph, runs):

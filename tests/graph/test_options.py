@@ -98,7 +98,7 @@ def test_partition_graphs_have_their_sends_and_receives(graph, runs):
     assert [node.op for node in second.node] == ["_Recv", "call", "_Retval"]
     assert first.node[2].attr["tensor_name"] == second.node[0].attr["tensor_name"]
     assert second.node[1].input == [second.node[0].name]
-    assert {node.device for node in second.node} == {runs.devices[1].name}
+    assert {node.device for node in second.node} == {runs.devices[-1].name}
 
 
 def test_the_memory_limit_counts_intermediates_and_the_error_can_list_them():

@@ -36,7 +36,7 @@ def trace_units(tracer: Tracer, units: Iterable[Unit], scope: Scope) -> None:
         if isinstance(unit, Frame):
             _trace_frame(tracer, unit, scope)
             continue
-        tracer.origin = unit.origin
+        tracer.origin = Origin(scope.prefix + unit.name, unit.type)
         inputs = _inputs_of(tracer, unit, scope)
         trace = _trace_merge if unit.type in MERGES else _trace_node
         scope.ran[unit], outputs = trace(tracer, unit, inputs, scope)
@@ -236,7 +236,7 @@ def _trace_frame(tracer: Tracer, frame: Frame, scope: Scope) -> None:
     ends = [sorted((source for source, _ in merge.inputs), key=merge.is_back_edge) for merge in frame.merges]
 
     def trace_round(carried: Sequence[Value]) -> Round:
-        inner = Scope({}, scope.awaited, (), scope.observe)
+        inner = Scope({}, scope.awaited, (), scope.prefix, scope.observe)
         for enter, live in entered.items():
             if enter.attrs["is_constant"]:
                 inner.outputs[enter] = (Live(live.value),)

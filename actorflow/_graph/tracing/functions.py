@@ -25,7 +25,7 @@ def _inline(
     if tracer.call_depth > MAX_CALL_DEPTH:
         raise ResourceExhaustedError(f"function calls nest more than {MAX_CALL_DEPTH} deep")
     fed = {edge: Live(value, guard) for edge, value in zip(body.arguments, inputs, strict=True)}
-    scope = Scope(fed, body.schedule.awaited, guard)
+    scope = Scope(fed, body.schedule.awaited, guard, f"{tracer.origin.name}/")
     outer = tracer.origin, tracer.guard
     tracer.call_depth += 1
     try:
@@ -83,8 +83,10 @@ def _case(tracer: Tracer, node: Node, index: Value, *inputs: Value) -> Sequence[
 
 @meaning("While StatelessWhile")
 def _while(tracer: Tracer, node: Node, *initial: Value) -> Sequence[Value]:
+    origin = tracer.origin
+
     def trace_round(carried: Sequence[Value]) -> Round:
-        tracer.guard = ()
+        tracer.origin, tracer.guard = origin, ()
         condition = truth(tracer, _inline(tracer, node.attrs["cond"], carried, (), 1)[0], strict=False)
         guard = branch((), condition, True)
         if guard is None:

@@ -55,6 +55,8 @@ class Scope:
     fed: Mapping[Edge, Live]
     awaited: Collection[Node]
     guard: Guard = ()
+    prefix: str = ""
+    """Tells the nodes of one call from those of another, in errors and traces."""
     observe: Callable[[Node, Sequence[Live | None]], None] | None = None
     outputs: dict[Node, Sequence[Live | None]] = field(default_factory=dict)
     ran: dict[Node, Guard | None] = field(default_factory=dict)
@@ -108,7 +110,7 @@ class Tracer(Recorder):
 
     def outputs_of(self, node: Node, inputs: Sequence[Value]) -> Sequence[Value]:
         """Record `node` under the current guard. If it may never run, a mistake waits until it does."""
-        start, guard = len(self.steps), self.guard
+        start, origin, guard = len(self.steps), self.origin, self.guard
         try:
             return self._record_node(node, inputs)
         except (UnimplementedError, ResourceExhaustedError):
@@ -117,7 +119,7 @@ class Tracer(Recorder):
             if not guard and not self.loop_depth:
                 raise
             del self.steps[start:]
-            self.origin, self.guard = node.origin, guard
+            self.origin, self.guard = origin, guard
             return [self.emit(FAIL, (), (type(error), str(error)), UNKNOWN)] * len(node.dtypes() or ())
 
     def _record_node(self, node: Node, inputs: Sequence[Value]) -> Sequence[Value]:
