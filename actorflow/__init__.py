@@ -27,6 +27,7 @@ from actorflow._engine.scheduler import QueueLimit as QueueLimit
 # Imported on first use, so that a program or an actor pays only for what it needs.
 _LAZY_MODULES = ("fft", "linalg", "nn", "random")
 _LAZY_NAMES = {
+    "Cluster": "actorflow._cluster.cluster",
     "ConfigProto": "actorflow._proto",
     "Graph": "actorflow._graph.graph",
     "GraphDef": "actorflow._proto",

@@ -43,13 +43,13 @@ def to_line(message: dict[str, Any]) -> bytes:
 
 class Control:
     def __init__(self, address: Address, connection: Connection) -> None:
-        self._address, self._connection = address, connection
+        self.address, self._connection = address, connection
         self._unparsed = b""
         self.greeting = self.hear(connection.timeout)
 
     def check_versions(self) -> None:
         if skew := versions.skew(self.greeting["versions"], versions.ours()):
-            raise FailedPreconditionError(f"the worker at {self._address} has other versions: {skew}")
+            raise FailedPreconditionError(f"the worker at {self.address} has other versions: {skew}")
 
     def ask(self, request: dict[str, Any], timeout: float | None = None) -> dict[str, Any]:
         self._connection.send(to_line(request))

@@ -18,7 +18,7 @@ import ssl
 import struct
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
-from typing import NoReturn, TypeAlias
+from typing import NamedTuple, NoReturn, TypeAlias
 
 import numpy as np
 
@@ -29,6 +29,8 @@ from actorflow._wire.protocol import Message
 
 Cargo: TypeAlias = Sequence[Array] | MemoryError
 """The arrays that came with a message, or why there was no room for them."""
+Allocate: TypeAlias = Callable[[DType, tuple[int, ...]], Array]
+Arrive: TypeAlias = Callable[[Message, Cargo], object]
 
 _LENGTH = struct.Struct("<q")
 _PIECE = 256 * 1024  # small enough to stay in the cache from the cipher to the socket
@@ -38,10 +40,7 @@ _TCP_INFO = struct.Struct("24xI28xI")  # segments unacknowledged, and millisecon
 class Conveyor:
     """Any thread may `send`, even before there is a connection. One thread calls `run`."""
 
-    def __init__(
-        self, allocate: Callable[[DType, tuple[int, ...]], Array], arrive: Callable[[Message, Cargo], object]
-    ) -> None:
-        self._allocate, self._arrive = allocate, arrive
+    def __init__(self) -> None:
         self._notes: deque[bytes] = deque()
         self._shipments: deque[Iterator[bytes | memoryview]] = deque()
         self._bell = Bell()
@@ -54,15 +53,11 @@ class Conveyor:
             self._notes.append(marshal.dumps(message))
         self._bell.ring()
 
-    def clear(self) -> None:
-        """Let go of what was not sent, once `run` has ended."""
-        self._shipments.clear()
-
-    def run(self, connection: Connection) -> NoReturn:
+    def run(self, connection: Connection, allocate: Allocate, arrive: Arrive) -> NoReturn:
         """Carry both ways, until the connection fails or is stopped."""
         scratch = memoryview(bytearray(_PIECE))
         sealed = memoryview(b"")
-        with contextlib.closing(self._destinations()) as destinations:
+        with contextlib.closing(_Reader(allocate, arrive).destinations()) as destinations:
             destination = _unseal(connection, next(destinations), destinations)
             while True:
                 sealed = sealed or self._seal(connection)
@@ -90,7 +85,12 @@ class Conveyor:
             self._shipments.popleft()
         return memoryview(connection.outgoing.read())
 
-    def _destinations(self) -> Generator[memoryview, None, None]:
+
+class _Reader(NamedTuple):
+    allocate: Allocate
+    arrive: Arrive
+
+    def destinations(self) -> Generator[memoryview, None, None]:
         """Gives each buffer that the stream fills next, and is resumed when that is full."""
         while True:
             yield from self._read_shipment()
@@ -99,7 +99,7 @@ class Conveyor:
         message, specs = yield from _read_message((yield from self._read_length()))
         cargo: Cargo
         try:
-            cargo = [self._allocate(np.dtype(character), shape) for character, shape, _ in specs]
+            cargo = [self.allocate(np.dtype(character), shape) for character, shape, _ in specs]
         except MemoryError as error:
             cargo = error.with_traceback(None)
         for index, (character, shape, _) in enumerate(specs):
@@ -113,7 +113,7 @@ class Conveyor:
                 filled += size
         if not isinstance(cargo, MemoryError):
             cargo = [rows.T if spec[2] else rows for rows, spec in zip(cargo, specs, strict=True)]
-        self._arrive(message, cargo)
+        self.arrive(message, cargo)
 
     def _read_length(self) -> Generator[memoryview, None, int]:
         """The length of the next item that is not a note."""
@@ -123,7 +123,7 @@ class Conveyor:
             length: int = _LENGTH.unpack(header)[0]
             if length > 0:
                 return length
-            self._arrive((yield from _read_message(-length)), ())
+            self.arrive((yield from _read_message(-length)), ())
 
 
 def _read_message(length: int) -> Generator[memoryview, None, Message]:

@@ -13,6 +13,7 @@ from actorflow.errors import InvalidArgumentError, UnimplementedError
 _HONOURED = frozenset(
     {
         "allow_soft_placement",
+        "cluster_def",
         "device_count",
         "device_filters",
         "gpu_options.allow_growth",  # memory is only ever taken as it is needed
@@ -53,6 +54,8 @@ class Config:
     visible_gpus: tuple[int, ...] | None = None
     """Which of the visible cards become gpu:0, gpu:1 and so on. None is all of them."""
     gpu_memory_fraction: float | None = None
+    jobs: Mapping[str, Mapping[int, str]] = field(default_factory=dict)
+    """From `cluster_def`: the address of each task of each job."""
 
 
 def read_config(message: Any) -> Config:
@@ -78,7 +81,15 @@ def read_config(message: Any) -> Config:
         timeout=message.operation_timeout_in_ms / 1000 if message.operation_timeout_in_ms > 0 else None,
         visible_gpus=_visible_gpus(message.gpu_options.visible_device_list),
         gpu_memory_fraction=_fraction(message.gpu_options.per_process_gpu_memory_fraction),
+        jobs=_jobs(message.cluster_def),
     )
+
+
+def _jobs(cluster_def: Any) -> dict[str, dict[int, str]]:
+    jobs = {job.name: dict(job.tasks) for job in cluster_def.job}
+    if len(jobs) < len(cluster_def.job):
+        raise InvalidArgumentError("ConfigProto: cluster_def has two jobs of one name")
+    return jobs
 
 
 def _visible_gpus(listed: str) -> tuple[int, ...] | None:

@@ -8,7 +8,7 @@ from actorflow._eager.naming import LOCAL, DeviceName
 from actorflow._eager.options import BaseOptions
 from actorflow._engine import cores
 from actorflow._engine.lane import DeviceSetup
-from actorflow.errors import InvalidArgumentError, UnimplementedError
+from actorflow.errors import InvalidArgumentError
 
 MOST_DEVICES = 1024
 
@@ -17,15 +17,12 @@ BACKENDS = {"CPU": "actorflow_workers.backends.cpu", "GPU": "actorflow_workers.b
 
 
 def roster(options: BaseOptions, config: Config) -> dict[DeviceName, DeviceSetup]:
-    if options.cluster is not None:
-        raise UnimplementedError("cluster: this version runs on local devices only")
-    names = _named(options, config) if options.devices is not None else _counted(config)
-    if config.device_filters:
-        names = [name for name in names if any(wanted.matches(name) for wanted in config.device_filters)]
-    if not names:
-        raise InvalidArgumentError(
-            "a session needs a device, but devices, device_count and device_filters leave none"
-        )
+    if options.cluster is not None or config.jobs:
+        from actorflow._eager.remote_roster import remote_roster
+
+        remote = remote_roster(options, config)
+        return {name: remote[name] for name in _filtered(list(remote), config)}
+    names = _filtered(_named(options, config) if options.devices is not None else _counted(config), config)
     cpus = [name for name in names if name.type == "CPU"]
     setups = {}
     for name in names:
@@ -39,6 +36,16 @@ def roster(options: BaseOptions, config: Config) -> dict[DeviceName, DeviceSetup
             name.short, backend, threads, environment, options.memory_limit, config.allow_soft_placement
         )
     return setups
+
+
+def _filtered(names: list[DeviceName], config: Config) -> list[DeviceName]:
+    if config.device_filters:
+        names = [name for name in names if any(wanted.matches(name) for wanted in config.device_filters)]
+    if not names:
+        raise InvalidArgumentError(
+            "a session needs a device, but devices, device_count and device_filters leave none"
+        )
+    return names
 
 
 def _cards(config: Config) -> list[str]:

@@ -447,4 +447,6 @@ class Device(Place):
         for lane in lanes:
             if lane.queued_ops:
                 lane.receive()
-        return Device(self._session, Target(min(lanes, key=lambda lane: lane.queued_ops)))
+        return Device(
+            self._session, Target(min(lanes, key=lambda lane: (bool(lane.outage), lane.queued_ops)))
+        )

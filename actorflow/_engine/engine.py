@@ -159,9 +159,9 @@ class Engine:
         with self.lock:
             sender, receiver = source.start(), target.start()
             if receiver not in sender.peers or sender not in receiver.peers:
-                sender.introduce(source.index, receiver, target.index)
-                source.urgent.append((protocol.CONNECT,))
-                target.urgent.append((protocol.CONNECT,))
+                to_source, to_target = sender.introduce(source.index, receiver, target.index)
+                source.urgent += (to_source,)
+                target.urgent += (to_target,)
                 # Last, so that an introduction that a signal cuts short is made again.
                 sender.peers.add(receiver)
                 receiver.peers.add(sender)
@@ -250,7 +250,7 @@ class Engine:
             raise waiter.failure.exception()
         result = waiter.result
         if want == protocol.VALUE:
-            return result.open() if type(result) is Loan else open_inline(result)
+            return open_inline(result) if type(result) is tuple or type(result) is list else result.open()
         if want == protocol.SPEC:
             value.kind = value.kind.lane.kind(pickle.loads(result))
         return None
@@ -296,7 +296,7 @@ class Engine:
         link = lane.link
         assert link is not None
         link.kill()  # a live actor takes a while to give up its memory, so the steward reaps that one
-        cause = "was restarted" if on_request else f"was lost: its actor (pid {link.pid}) {link.reap()}"
+        cause = "was restarted" if on_request else f"was lost: {link.reap()}"
         loss = failures.notice(UnavailableError(f"{lane.name} {cause}, and its tensors are gone"), lane.name)
         for other in self.lanes:
             if other.link in link.peers:
@@ -309,7 +309,7 @@ class Engine:
         if not on_request:
             self.notices.warn("%s %s", lane.name, cause)
         # An actor that never spoke would most likely fail again, so that waits for the next use.
-        if (lane.reports or on_request) and not self.closing:
+        if ((lane.reports and not lane.outage) or on_request) and not self.closing:
             try:
                 lane.start()
             except UnavailableError as error:

@@ -10,8 +10,9 @@ from collections.abc import Callable, Mapping
 from types import MethodType
 from typing import Any, NamedTuple, Protocol
 
-from actorflow._engine.link import Link, Loan, import_path
+from actorflow._engine.link import Link, LocalLink
 from actorflow._engine.notices import Notices
+from actorflow._engine.process import import_path
 from actorflow._engine.reaper import ResourceCleanupStrategy
 from actorflow._engine.scheduler import QueueLimit, Scheduler, Waiter
 from actorflow._engine.unread import UnreadFailures
@@ -33,6 +34,8 @@ class DeviceSetup(NamedTuple):
     environment: Mapping[str, str]
     memory_limit: int | None
     soft_placement: bool = False
+    launch: Callable[[Lane], Link] | None = None
+    """Starts the actor on another machine, whose worker decides the back end, threads and environment."""
 
 
 class Kind:
@@ -102,6 +105,8 @@ class Lane(Scheduler):
         """When `last` reaches this, the next submission first calls `Engine.admit`. One comparison thus
         covers starting the actor, sending a full batch, the queue limit, safe points and closing."""
         self.reports = 0  # from the present actor
+        self.outage: Link | None = None
+        """The link that found the device's worker out of reach, until the worker is seen again."""
         self.spins = True
         self._sent_through = 0
         self.listeners: dict[object, Any] = {}  # who watches the socket for each event loop, and for threads
@@ -118,7 +123,7 @@ class Lane(Scheduler):
         return self._kinds.get(key) or self._kinds.setdefault(key, Kind(self, spec))
 
     def define(self, definition: Definition) -> Route:
-        if definition.op.foreign:
+        if definition.op.foreign and self.setup.launch is None:
             definition = definition._replace(import_path=import_path())
         route = Route(next(self._codes), pickle.dumps(definition), self.kind(definition.result))
         with self.lock:
@@ -151,30 +156,27 @@ class Lane(Scheduler):
         with self.lock:
             if link is not None and link is not self.link:  # the actor died, and its arena with it
                 return self.put(array, self.pack(array))
-            value = self.emit([protocol.PUT, 0, parcel], kind)
-            if kept is not None:
-                self.lent[value.id] = kept
+            instruction = [protocol.PUT, 0, parcel] if link is None else link.lend(self, parcel, kept)
+            value = self.emit(instruction, kind)
             self.charge(value.id, array.nbytes)
         return value
 
     def borrow(self, waiter: Waiter, ticket: int, packed: Message) -> None:
         assert self.link is not None
-        if not waiter.done:
-            waiter.result, waiter.done = Loan(self.link, packed), True
-        if waiter.result is None:
-            self.outbox.append((protocol.RETURN, ticket))
-        else:
-            waiter.result.__del__ = MethodType(self.outbox.append, (protocol.RETURN, ticket))
-        waiter.settle()
+        self.link.borrow(self, waiter, ticket, packed)
+
+    def part(self, peer: int, ticket: str, reason: str) -> None:
+        assert self.link is not None
+        self.link.part(peer, ticket, reason)
 
     def start(self) -> Link:
         """The link to the actor, which is started if there is none."""
         with self.lock:
             if self.link is None:
                 self.supervisor.check_open()
-                name, backend, threads, environment, memory_limit, soft = self.setup
+                name, backend, threads, environment, memory_limit, soft, launch = self.setup
                 try:
-                    link = Link(environment)
+                    link = LocalLink(environment) if launch is None else launch(self)
                 except (OSError, MemoryError) as error:
                     raise UnavailableError(f"cannot start the actor for {name}: {error}") from error
                 loss = self.loss and tuple(self.loss)

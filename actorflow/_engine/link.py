@@ -1,30 +1,27 @@
-"""The link to one actor process on this machine, from its start to its end."""
+"""The link to one actor from its start to its end, and its form for an actor on this machine."""
 
 from __future__ import annotations
 
+import abc
 import contextlib
-import fcntl
-import os
-import signal
 import socket
-import subprocess
-import sys
 import weakref
 from collections.abc import Mapping
+from types import MethodType
 from typing import Any
 
 import numpy as np
 
+from actorflow._engine.process import ActorProcess
+from actorflow._engine.scheduler import Scheduler, Waiter
 from actorflow._ops.spec import Array
-from actorflow._wire import parcels
+from actorflow._wire import parcels, protocol
 from actorflow._wire.arena import Arena, Heap
 from actorflow._wire.channel import Channel
 from actorflow._wire.parcels import Parcel
+from actorflow._wire.protocol import Message
 
 _MAPPED_BYTES = 2 << 20  # from here up, mapping a result costs less than copying it
-
-# Without these, glibc returns each large temporary to the system, and faults its pages in again.
-_MALLOC_TUNING = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(128 << 20)}
 
 
 class Loan:
@@ -32,7 +29,7 @@ class Loan:
 
     __slots__ = ("__del__", "__weakref__", "link", "packed")
 
-    def __init__(self, link: Link, packed: Parcel | list[Parcel]) -> None:
+    def __init__(self, link: LocalLink, packed: Parcel | list[Parcel]) -> None:
         self.link, self.packed = link, packed
         link.loans.add(weakref.ref(self, link.loans.discard))  # WeakSet's callback could swallow a Ctrl-C
 
@@ -58,39 +55,91 @@ def open_inline(packed: Any) -> Array | tuple[Array, ...]:
     return np.ndarray(shape, character, contents).copy()
 
 
-class Link:
-    """Starts an actor, by exec. It is in a process group of its own, which ends when this process does."""
+class Link(abc.ABC):
+    """All that differs between a local device and a remote one. Making one starts its actor."""
+
+    pid: int | None
+    channel: Channel
+    heap: Heap
+    """Where the snapshots of large inputs are made."""
+    peers: weakref.WeakSet[Link]
+
+    @abc.abstractmethod
+    def lend(self, lane: Scheduler, parcel: Parcel, snapshot: Array) -> list[Any]:
+        """Give the actor a large input. Returns the instruction that takes it in, to be emitted next."""
+
+    @abc.abstractmethod
+    def borrow(self, lane: Scheduler, waiter: Waiter, ticket: int, packed: Message) -> None:
+        """Settle `waiter` with something whose `open()` gives a large result. Safe to repeat."""
+
+    @abc.abstractmethod
+    def introduce(self, index: int, other: Any, other_index: int) -> tuple[Message, Message]:
+        """Connect this actor to that of a link of the same form. Returns what each must be told."""
+
+    def part(self, index: int, ticket: str, reason: str) -> None:  # noqa: B027
+        """The actor has been cut off from a peer that may be alive. On one machine that cannot happen."""
+
+    @abc.abstractmethod
+    def has_exited(self) -> bool: ...
+
+    @abc.abstractmethod
+    def kill(self) -> None:
+        """End the actor, with anything that it started."""
+
+    @abc.abstractmethod
+    def reap(self) -> str:
+        """How a killed actor ended. It waits only for a process on this machine."""
+
+    @abc.abstractmethod
+    def close_sockets(self) -> None: ...
+
+    @abc.abstractmethod
+    def disown(self) -> None:
+        """Let go of the actor without ending it, as a forked child must."""
+
+    def live_loans(self) -> list[Loan]:
+        return []
+
+    @abc.abstractmethod
+    def release_memory(self) -> None:
+        """Free what was kept for a killed actor."""
+
+
+class LocalLink(Link):
+    """A socket and an arena, shared with a child process."""
 
     def __init__(self, environment: Mapping[str, str]) -> None:
         self.arena = Arena.create()
         self.heap = Heap(self.arena, upper=False)
         self.loans: set[weakref.ref[Loan]] = set()
-        self.peers: weakref.WeakSet[Link] = weakref.WeakSet()
+        self.peers = weakref.WeakSet()
         with contextlib.ExitStack() as theirs, contextlib.ExitStack() as ours:
             pairs = []
-            for _ in range(3):
+            for _ in range(2):
                 near, far = socket.socketpair()
                 pairs.append((ours.enter_context(near), theirs.enter_context(far)))
-            (link, their_link), (self._descriptors, their_descriptors), (_, lifeline) = pairs
+            (link, their_link), (self._descriptors, their_descriptors) = pairs
             arguments = [their_link.fileno(), their_descriptors.fileno(), self.arena.fileno()]
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "actorflow_workers", *map(str, arguments)],
-                stdin=subprocess.DEVNULL,
-                pass_fds=[*arguments, lifeline.fileno()],
-                start_new_session=True,
-                env={
-                    **_MALLOC_TUNING,
-                    **os.environ,
-                    **environment,
-                    "PYTHONPATH": os.pathsep.join(import_path()),
-                },
-            )
+            self._process = ActorProcess("actorflow_workers", arguments, environment)
+            ours.callback(self._process.close)
             self.pid = self._process.pid
-            _kill_on_close(lifeline, self.pid)
             self.channel = Channel(link)
             self._sockets = ours.pop_all()
 
-    def introduce(self, index: int, other: Link, other_index: int) -> None:
+    def lend(self, lane: Scheduler, parcel: Parcel, snapshot: Array) -> list[Any]:
+        lane.lent[lane.last + 1] = snapshot
+        return [protocol.PUT, 0, parcel]
+
+    def borrow(self, lane: Scheduler, waiter: Waiter, ticket: int, packed: Message) -> None:
+        if not waiter.done:
+            waiter.result, waiter.done = Loan(self, packed), True
+        if waiter.result is None:
+            lane.outbox.append((protocol.RETURN, ticket))
+        else:
+            waiter.result.__del__ = MethodType(lane.outbox.append, (protocol.RETURN, ticket))
+        waiter.settle()
+
+    def introduce(self, index: int, other: LocalLink, other_index: int) -> tuple[Message, Message]:
         """Give both actors a socket to each other, and each the other's arena."""
         left, right = socket.socketpair()
         with left, right:
@@ -98,34 +147,23 @@ class Link:
                 with contextlib.suppress(ConnectionError):  # its death is noticed on the channel
                     descriptors = [end.fileno(), peer.arena.fileno()]
                     socket.send_fds(link._descriptors, [number.to_bytes(4)], descriptors, socket.MSG_NOSIGNAL)
+        return (protocol.CONNECT,), (protocol.CONNECT,)
 
     def has_exited(self) -> bool:
-        """Leaves the process unreaped, so that its id is not reused before `kill` has used it."""
-        try:
-            return os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None
-        except ChildProcessError:
-            return True
+        return self._process.has_exited()
 
     def kill(self) -> None:
-        """End the actor, with anything that it started."""
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(self.pid, signal.SIGKILL)
+        self._process.kill()
 
     def reap(self) -> str:
-        """Wait until a killed actor has gone, and say how it ended."""
-        status = self._process.wait()
-        if status >= 0:
-            return f"exited with status {status}"
-        names = {int(number): number.name for number in signal.Signals}
-        return f"was killed by {names.get(-status, f'signal {-status}')}"
+        return self._process.reap()
 
     def close_sockets(self) -> None:
         self._sockets.close()
 
     def disown(self) -> None:
-        """Let go of the actor without ending it, as a forked child must."""
         self.close_sockets()
-        self._process.returncode = 0
+        self._process.disown()
 
     def live_loans(self) -> list[Loan]:
         return [loan for reference in list(self.loans) if (loan := reference())]
@@ -137,18 +175,3 @@ class Link:
             parcel for loan in self.live_loans() for parcel in loan.parcels() if parcels.is_shared(parcel)
         ]
         self.arena.clear_except(map(parcels.extent, lent))
-
-
-def import_path() -> tuple[str, ...]:
-    return tuple(os.path.abspath(entry) for entry in sys.path if isinstance(entry, str))
-
-
-def _kill_on_close(lifeline: socket.socket, group: int) -> None:
-    """Have the system kill `group` when the other end closes.
-
-    That needs nothing of the actor, which may be deep in C. And unlike a parent-death signal, it is tied
-    to this process rather than to the thread that started the actor.
-    """
-    fcntl.fcntl(lifeline, fcntl.F_SETOWN, -group)
-    fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
-    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)

@@ -185,6 +185,10 @@ class Scheduler:
         """Settle `waiter` with arrays that the actor lends."""
         raise NotImplementedError
 
+    def part(self, peer: int, ticket: str, reason: str) -> None:
+        """Fail the moves between this device and `peer`, whose connection broke."""
+        raise NotImplementedError
+
     def _take_news(self, news: Message) -> None:
         match news:
             case protocol.RETURN, key:
@@ -205,6 +209,8 @@ class Scheduler:
                 self._notices.output(stream, text)
             case protocol.WARNING, *warning:
                 self._notices.warning(*warning)
+            case protocol.CUT_OFF, peer, ticket, reason:
+                self.part(peer, ticket, reason)
 
     def lose_all(self, loss: Failure) -> None:
         """The actor is gone, and every id so far with it."""

@@ -69,6 +69,11 @@ class Channel:
                 pass
             count = len(unparsed) - before
             self.ended = count == 0
+        if unparsed:
+            self._parse()
+
+    def _parse(self) -> None:
+        unparsed = self._unparsed
         while len(unparsed) >= 8:
             end = 8 + _LENGTH.unpack_from(unparsed)[0]
             if len(unparsed) < end:

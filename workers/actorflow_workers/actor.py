@@ -16,6 +16,7 @@ import socket
 import threading
 import time
 import traceback
+from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
@@ -41,14 +42,21 @@ _REINTERRUPT_SECONDS = 1.0
 
 
 class Actor:
-    def __init__(self, client: Channel, descriptors: socket.socket, arena: Arena, settings: Settings) -> None:
+    def __init__(
+        self,
+        client: Channel,
+        descriptors: socket.socket,
+        arena: Arena,
+        settings: Settings,
+        transfers: Callable[[Settings, Heap, backends.Backend], Transfers] = Transfers,
+    ) -> None:
         self._client, self._descriptors = client, descriptors
         self._heap = Heap(arena, upper=True)
         self._backend = backends.load(settings, self._heap)
         stream = self._backend.stream
         self._lag = None if stream is None else Lag(stream, client.send)
         self._report = client.send if self._lag is None else self._lag.send
-        self._transfers = Transfers(settings, self._heap, self._backend)
+        self._transfers = transfers(settings, self._heap, self._backend)
         self._ledger = self._transfers.ledger
         holdings.current = self._ledger.store
         self._executor = Executor(settings.device, self._ledger, self._transfers, self._backend, self)

@@ -74,6 +74,10 @@ class Executor:
         }
         self._steps |= {code: Step("command") for code in self._commands}
 
+    def add_builtin(self, code: int, name: str, run: Callable[[Task], None]) -> None:
+        """Teach this a step with no inputs, which `run` settles."""
+        self._steps[code], self._builtins[code] = Step(name), run
+
     def define(self, code: int, pickled: bytes) -> None:
         definition: Definition = pickle.loads(pickled)
         sys.path += [entry for entry in definition.import_path if entry not in sys.path]

@@ -58,8 +58,11 @@ class Transfers:
             return protocol.REFUSAL, ticket, failures.notice(as_ours(error, "fetch"), self._device)
         if not loan:
             return protocol.ANSWER, ticket, packed
-        self._loans[ticket] = loan
+        self._lend(ticket, loan)
         return protocol.PARCEL, ticket, packed
+
+    def _lend(self, ticket: int, loan: list[Array]) -> None:
+        self._loans[ticket] = loan
 
     def take_back(self, ticket: int) -> None:
         self._loans.pop(ticket, None)

@@ -1,0 +1,1 @@
+"""The worker: a daemon that starts actors for clients on other machines."""

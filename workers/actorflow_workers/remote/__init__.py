@@ -1,0 +1,1 @@
+"""The actor of a client on another machine."""
