@@ -10,11 +10,31 @@ from actorflow._ops.spec import Array
 from actorflow._ops.threads import spread, thread_count
 
 _SHARE = 1 << 16  # elements that repay waking a thread
+_THICK = 32
 
 
 def shares_for(x: Array) -> int:
     """The number of threads that `x` can keep busy."""
     return max(1, min(thread_count(), x.size // _SHARE)) if type(x) is np.ndarray else 1
+
+
+def reduce_lines(reduce: Callable[[Array], Array], x: Array, axis: int) -> Array:
+    """`reduce(x)`, which keeps `axis` with length 1, computed in a slab for each thread."""
+    count = shares_for(x)
+    # NumPy chooses its order of summing by the shape, and slabs this thick leave that choice as it is.
+    thick = [other for other in range(x.ndim) if other != axis % x.ndim and x.shape[other] >= _THICK * count]
+    if count < 2 or not thick:
+        return reduce(x)
+    across = max(thick, key=lambda other: abs(x.strides[other]))
+    slabs = np.array_split(x, count, across)
+
+    def reduce_slab(index: int) -> None:
+        slabs[index] = reduce(slabs[index])
+
+    spread(reduce_slab, count)
+    shape = list(x.shape)
+    shape[axis] = 1
+    return np.concatenate(slabs, across, np.empty_like(slabs[0], shape=shape))
 
 
 def by_lines(compute: Callable[[Array, Array], object], x: Array, out: Array, axis: int) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -11,6 +12,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from actorflow._ops.elementwise import ISCLOSE, castable
 from actorflow._ops.layouts import copy_into, fastest_axis, in_numpys_layout
+from actorflow._ops.lines import by_lines, reduce_lines
 from actorflow._ops.manipulation import CONCAT
 from actorflow._ops.shapes import axes_of, dim_product, dim_sum, operand_spec, with_dim
 from actorflow._ops.spec import Array, DType, Scalar, Spec
@@ -19,6 +21,7 @@ from actorflow._ops.table import Op
 Axes: TypeAlias = int | tuple[int, ...] | None
 
 _WIDE_SLAB = 256  # elements that repay a call
+_THREADED_BYTES = 8 << 20  # less is read in about the time that waking a thread takes
 
 
 def _reduction(name: str, kernel: Callable[..., Array], *attrs: str, needs_elements: bool = False) -> Op:
@@ -38,13 +41,24 @@ def _reduction(name: str, kernel: Callable[..., Array], *attrs: str, needs_eleme
     return Op(name, rule, kernel, ("axis", "keepdims", *attrs))
 
 
-def _method(name: str) -> Callable[..., Array]:
+def _reduce(xp: Any, x: Array, name: str, axis: Axes, keepdims: bool, named: dict[str, Any]) -> Array:
     """Array methods cost a microsecond less than the functions of the same names."""
-    return lambda xp, x, **attrs: getattr(xp.asarray(x), name)(**attrs)
+    x = xp.asarray(x)
+    # Complex products round differently in the loops that NumPy may choose for a part.
+    if x.nbytes < _THREADED_BYTES or type(axis) is not int or x.dtype.kind == "c":
+        return getattr(x, name)(axis, keepdims=keepdims, **named)
+    result = reduce_lines(operator.methodcaller(name, axis, keepdims=True, **named), x, axis)
+    return result if keepdims else result.squeeze(axis)
+
+
+def _method(name: str) -> Callable[..., Array]:
+    return lambda xp, x, axis, keepdims, **named: _reduce(xp, x, name, axis, keepdims, named)
 
 
 def _spread(name: str) -> Callable[..., Array]:
-    return lambda xp, x, correction, **attrs: getattr(xp.asarray(x), name)(ddof=correction, **attrs)
+    return lambda xp, x, axis, keepdims, dtype, correction: _reduce(
+        xp, x, name, axis, keepdims, {"dtype": dtype, "ddof": correction}
+    )
 
 
 def _count_nonzero(xp: Any, x: Array, *, axis: Axes, keepdims: bool) -> Array:
@@ -135,7 +149,10 @@ def _running(name: str, function: str, ufunc: np.ufunc) -> Op:
         if not include_initial:
             if axis is not None and _suits_slabs(out, axis):
                 return _accumulate_slabs(ufunc, x, axis, out)
-            return getattr(x, function)(axis, dtype, out)
+            if out is None or axis is None or x.ndim < 2:
+                return getattr(x, function)(axis, dtype, out)
+            by_lines(lambda lines, target: getattr(lines, function)(axis, dtype, target), x, out, axis)
+            return out
         result = getattr(x, function)(axis, dtype)
         axis = (axis or 0) % result.ndim
         initial = xp.full_like(result, ufunc.identity, shape=with_dim(result.shape, axis, 1))

@@ -141,6 +141,8 @@ class Audit(Place):
     With `hide_dims`, inputs do not know their dimensions until asked, as after a mask or in a graph.
     """
 
+    xp = np
+
     def __init__(self, hide_dims=False, tolerance=0):
         self.reached = set()
         self._hide_dims = hide_dims

@@ -1,9 +1,9 @@
-"""Sorts and transforms that are shared among threads give what NumPy gives on one."""
+"""Sorts, transforms and reductions that are shared among threads give what NumPy gives on one."""
 
 import numpy as np
 import pytest
 
-from actorflow._ops import fft, lines, searching, threads
+from actorflow._ops import fft, lines, reductions, searching, threads
 from tests.ops.harness import assert_same, data, strided
 
 
@@ -36,3 +36,16 @@ def test_transforms(op, s, axes):
     x = data((6, 9, 10), "float64")
     wanted = getattr(np.fft, op.name)(x, s, axes)
     assert_writes(op, (s, axes, None), x, wanted, 1e-12)
+
+
+@pytest.mark.parametrize("lay_out", [np.array, np.asfortranarray, strided])
+@pytest.mark.parametrize("shape", [(200, 170), (3, 9000), (161, 2, 65)])
+def test_reductions(monkeypatch, shape, lay_out):
+    monkeypatch.setattr(reductions, "_THREADED_BYTES", 0)
+    x = lay_out(data(shape))
+    for axis in range(-1, x.ndim - 1):
+        assert_same(reductions.SUM.bind(np, (axis, False, None))(x), x.sum(axis))
+        assert_same(reductions.STD.bind(np, (axis, True, None, 1))(x), x.std(axis, ddof=1, keepdims=True))
+        assert_same(reductions.ARGMAX.bind(np, (axis, False))(x), x.argmax(axis))
+        running = reductions.CUMULATIVE_SUM.bind(np, (axis, None, False, False))
+        assert_same(running(x, out=np.empty(shape, x.dtype)), x.cumsum(axis))
