@@ -24,7 +24,7 @@ def set_twice(xp, x):
 
 SAME = {
     **{
-        f"{name}-{x.dtype}": (lambda xp, x, name=name: getattr(xp, name)(x[:, None], x), x)
+        f"{name}-{x.dtype}": (lambda xp, x, name=name: getattr(np, name)(x[:, None], x), x)
         for name in ("floor_divide", "remainder", "fmod")
         for x in (FLOATS, FLOATS.astype("f"), FLOATS[:7].astype("e"), LONGS)
     },

@@ -72,6 +72,26 @@ def test_fusing_changes_no_result(fused, device_kind, name, dtype):
     np.testing.assert_allclose(result.numpy(), expected.numpy(), tolerance, tolerance, strict=True)
 
 
+@pytest.mark.parametrize("dtype", ["bool", "int8", "uint32", "int64", "float32", "float64"])
+def test_every_expression_computes_its_ufunc(fused, device, dtype):
+    def compare(x, y):
+        cupy, xp = importlib.import_module("cupy"), fusion().Recorder()
+        operands, results = [xp.argument(x), xp.argument(y)], {}
+        for name, kinds in importlib.import_module(type(xp).__module__)._EXPRESSIONS.items():
+            if x.dtype.kind in "".join(kinds):
+                results[name] = getattr(xp, name)(*operands[: getattr(np, name).nin])
+        with np.errstate(all="ignore"):
+            for name, result in fusion().Fuser()._launch(xp, results, x.shape, 2**62).items():
+                expected = getattr(np, name)(*map(cupy.asnumpy, [x, y][: getattr(np, name).nin]))
+                np.testing.assert_allclose(result.get(), expected, 1e-5, err_msg=name, strict=True)
+        return len(results)
+
+    x, y = data(64, dtype), data(64, dtype, seed=1)
+    if x.dtype.kind in "iuf":
+        x[:2] = (np.nan, np.inf) if x.dtype.kind == "f" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    assert int(af.kernel(compare)(af.asarray(x), af.asarray(y))) > 15
+
+
 def test_a_chain_is_one_kernel_whatever_its_numbers(fused):
     x = af.ones(SHAPE)
     for number, wanted in ((2.0, (1, 1)), (5.0, (1, 0))):

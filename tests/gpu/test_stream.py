@@ -1,11 +1,13 @@
-"""What the client is told while a card is busy, full or broken. Only a simulated one can be made so."""
+"""What the client is told while a card is busy, full or broken."""
 
 import importlib
 import json
+import threading
 import time
 
 import numpy as np
 import pytest
+import trio
 
 import actorflow as af
 from actorflow.errors import DeadlineExceededError, ResourceExhaustedError, UnavailableError
@@ -36,8 +38,6 @@ def test_nothing_is_ready_before_the_card_has_finished(simulated, gate):
 
 
 async def test_awaiting_and_waiting_end_when_the_card_does(simulated, gate):
-    import trio
-
     await simulated.start_async()
     set_on_card("busy_until", str(gate.folder / "open"))
     y = af.ones(4) + 1
@@ -108,3 +108,46 @@ def test_an_idle_actor_returns_pooled_memory(simulated, tmp_path):
     set_on_card("free_all_blocks", path.touch).numpy()
     assert not path.exists()
     eventually(path.exists)
+
+
+def test_a_graphs_trace_has_the_cards_times(gate):
+    def stall(x):
+        importlib.import_module("cupy").card.busy_until = path
+        threading.Timer(0.2, lambda: open(path, "w").close()).start()
+        return x
+
+    path, graph, metadata = str(gate.folder / "open"), af.Graph(), af.RunMetadata()
+    x = graph.placeholder(af.float32, (3,))
+    y = af.kernel(stall)(x)
+    with machine_with("simulated"), af.Session(graph, devices=["gpu:0"]) as session:
+        session.run(y, {x: [1, 2, 3]}, af.RunOptions(trace_level=af.RunOptions.FULL_TRACE), metadata)
+    (stats,) = metadata.step_stats.dev_stats
+    assert {node.node_name: node.all_end_rel_micros for node in stats.node_stats}[y.op.name] > 150_000
+
+
+def launch_on_a_real_card(body):
+    def launch():
+        source = f'extern "C" __global__ void actorflow_test() {{ {body} }}'
+        importlib.import_module("cupy").RawKernel(source, "actorflow_test")((1,), (1,), ())
+
+    return af.kernel(launch, outputs=0).on("gpu:0")()
+
+
+def test_a_real_card_is_waited_for(gate):
+    with machine_with("gpu"), af.EagerSession(asynchronous=True, devices=["gpu:0"]) as session:
+        x = af.ones(4)
+        gate.mark("loaded", x).numpy()  # loading a kernel may wait for the card
+        launch_on_a_real_card("long long start = clock64(); while (clock64() - start < 4000000000ll);")
+        y = gate.mark("queued", x)
+        eventually(lambda: gate.has_run("queued"), seconds=60)
+        time.sleep(0.05)
+        assert not y.ready
+        session.wait()
+        assert y.ready
+
+
+def test_a_real_fault_restarts_the_actor():
+    with machine_with("gpu"), af.EagerSession(asynchronous=True, devices=["gpu:0"]):
+        with pytest.raises(UnavailableError, match="gpu:0 was lost"):
+            launch_on_a_real_card("__trap();").numpy()
+        assert (af.ones(2) + 1).tolist() == [2, 2]

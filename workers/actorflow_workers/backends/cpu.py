@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from actorflow._ops import workspace
 from actorflow._ops.blockwise import Stage, run_chain
 from actorflow._ops.spec import Array, DType
 from actorflow._wire.arena import Heap
@@ -50,4 +51,4 @@ class Backend:
         return error
 
     def trim(self) -> None:
-        """The actor trims the heap, which is all the memory that this holds."""
+        workspace.trim()

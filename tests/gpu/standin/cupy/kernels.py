@@ -64,6 +64,8 @@ UFUNCS = {name: ufunc(name) for name in _NAMES.split()}
 _PROGRAM = """
 #include <math.h>
 #include <stdint.h>
+#undef NAN  // NVRTC has neither
+#undef INFINITY
 typedef float float32_t; typedef double float64_t; typedef bool bool_t;
 #define ROUNDED(name, sign) \\
     static float __f##name##_rn(float a, float b) {{ return a sign b; }} \\
