@@ -61,7 +61,7 @@ def test_random_indices_read_and_write_as_in_numpy(hide_dims):
 class Wrapping:
     """NumPy under another name, which kernels treat as they treat CuPy."""
 
-    asarray, ndarray = staticmethod(np.asarray), np.ndarray
+    asarray, count_nonzero, ndarray = staticmethod(np.asarray), staticmethod(np.count_nonzero), np.ndarray
 
 
 @pytest.mark.parametrize("key", [((0,),), (None, (), (0,), 1), ((1,), (0,))])
