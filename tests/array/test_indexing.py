@@ -66,7 +66,7 @@ class Wrapping:
 
 @pytest.mark.parametrize("key", [((0,),), (None, (), (0,), 1), ((1,), (0,))])
 def test_index_arrays_are_checked_where_the_back_end_would_wrap_them(key):
-    x, mask = np.zeros((3, 9, 3, 9)), np.ones((3, 9), bool)
+    x, mask = np.zeros((3, 9, 3, 9)), np.arange(27).reshape(3, 9) < 2
     _advanced(Wrapping, x, key, [np.array([-3, 2]), mask])
     with pytest.raises(IndexError, match="length 3"):
         _advanced(Wrapping, x, key, [np.array([0, 3]), mask])
