@@ -34,7 +34,7 @@ from actorflow._ops.spec import Array
 from actorflow._wire import failures, protocol
 from actorflow._wire.arena import Arena, Heap
 from actorflow._wire.channel import Bell, Channel
-from actorflow._wire.parcels import Parcel
+from actorflow._wire.parcels import Parcel, in_order
 from actorflow._wire.protocol import Message
 from actorflow.errors import ActorflowError, UnavailableError
 
@@ -133,7 +133,7 @@ class RemoteLink(Link):
         finally:
             with self._lane.lock:
                 if is_outage and self._lane.link is self:
-                    self._lane.outage = self
+                    self._lane.site.outage = self
                 self._line.verdict = verdict
             self._end.ring()
         self._await_return()
@@ -145,7 +145,7 @@ class RemoteLink(Link):
         launch = {**self._request, "tickets": tickets, "timeout": timeout, "versions": versions.ours()}
         answer = control.ask({"launch": launch})
         if "pid" in answer:
-            self.pid, self._lane.outage = answer["pid"], None
+            self.pid, self._lane.site.outage = answer["pid"], None
             carry = threading.Thread(
                 target=self._carry, args=(address, *tickets), name="actorflow-conveyor", daemon=True
             )
@@ -177,15 +177,15 @@ class RemoteLink(Link):
     def _await_return(self) -> None:
         """Work that may run anywhere avoids the device meanwhile, so none would find the worker back."""
         lane = self._lane
-        while lane.outage is self:
+        while lane.site.outage is self:
             time.sleep(_PROBE_SECONDS)
             try:
                 lane.supervisor.check_open()
             except ActorflowError:
                 return
-            with contextlib.suppress(ActorflowError):
-                if self._request["device"] in self._worker.devices() and lane.outage is self:
-                    lane.outage = None
+            with contextlib.suppress(ActorflowError), self._worker.call(), lane.lock:
+                if lane.site.outage is self:
+                    lane.site.outage = None
 
     # The conveyor thread
 
@@ -216,9 +216,8 @@ class RemoteLink(Link):
     # Large arrays
 
     def lend(self, lane: Scheduler, parcel: Parcel, snapshot: Array) -> list[Any]:
-        _, _, (_, transposed) = parcel
         number = next(self._numbers)
-        self._conveyor.send(number, [snapshot.T if transposed else snapshot])
+        self._conveyor.send(number, [in_order(snapshot, parcel)])
         return [protocol.UNLOAD, 0, number]
 
     def borrow(self, lane: Scheduler, waiter: Waiter, ticket: int, packed: Message) -> None:

@@ -20,6 +20,7 @@ from actorflow._engine.lane import Lane, Route, Value
 from actorflow._engine.notices import log
 from actorflow._engine.scheduler import QueueLimit
 from actorflow._ops.foreign import BUILD, CALL, PURE_CALL
+from actorflow._ops.indexing import GATHER
 from actorflow._ops.spec import Spec
 from actorflow._ops.table import Attrs, Op
 from actorflow._wire import protocol
@@ -105,6 +106,7 @@ class Context:
             pool = self._config.pools[0]
         route = lane.define(Definition(op, attrs, declared, result, pool))
         route.is_view = op.view and not _picks_an_element(op, specs, attrs, result)
+        route.is_view |= op is GATHER and result.shape != () and all(map(_is_an_integer, specs[2:]))
         # Fusion and the reuse of buffers need to see what follows, so those ops wait for their batch.
         read_bytes = sum(spec.nbytes or 0 for spec in declared if type(spec) is Spec)
         route.is_heavy = read_bytes > _HEAVY_BYTES and not (
@@ -150,6 +152,11 @@ class Context:
     def _log_placement(self, op: Op, attrs: Attrs, lane: Lane) -> None:
         name = dict(zip(op.attrs, attrs, strict=True)).get("name", op.name)
         print(f"{name}: ({op.name}): {self._names[lane]}", file=sys.stderr)
+
+
+def _is_an_integer(spec: Any) -> bool:
+    """Where NumPy has a scalar, as from `argmax`, we have a 0-d tensor. As an index, it gives a view."""
+    return type(spec) is Spec and spec.shape == () and spec.dtype.kind in "iu"
 
 
 def _picks_an_element(op: Op, specs: Sequence[Any], attrs: Attrs, result: Any) -> bool:

@@ -100,7 +100,7 @@ def submit(
         if session._config.log_device_placement:
             session._log_placement(op, attrs, lane)
         if route.is_view and isinstance(operands[0], EagerTensor):
-            return View(operands[0], (op, operands[1:], attrs), value)
+            return View(operands[0], (op, inputs[1:], attrs), value)
     tensor = EagerTensor()
     tensor._session = session
     tensor._value = value
@@ -279,7 +279,7 @@ class View(EagerTensor):
 
     Until one of them is written, it only remembers how it was derived. Then it works out its window on
     the base, and from there on reads and writes through that. This needs the base's shape, so it waits
-    for a base that is the result of a kernel with no declared shape.
+    for a base that is the result of a kernel with no declared shape, and for an index that is a tensor.
     """
 
     __slots__ = ("_checked", "_depth", "_derivation", "_parent", "_window")
@@ -317,7 +317,7 @@ class View(EagerTensor):
                 outer, base = base._window, base._parent
             spec = EagerTensor._settled_spec(base)
             assert isinstance(spec, Spec)
-            view._window = locate(spec, outer, view._derivation)
+            view._window = locate(spec, outer, view._derivation, self._session._engine.fetch)
             view._parent, view._derivation, view._depth = base if view._window else None, None, 1
 
     def _is_copy(self) -> bool:
@@ -448,5 +448,5 @@ class Device(Place):
             if lane.queued_ops:
                 lane.receive()
         return Device(
-            self._session, Target(min(lanes, key=lambda lane: (bool(lane.outage), lane.queued_ops)))
+            self._session, Target(min(lanes, key=lambda lane: (bool(lane.site.outage), lane.queued_ops)))
         )

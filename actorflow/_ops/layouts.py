@@ -18,14 +18,14 @@ _NARROW = 100  # the tiles of a narrower matrix would not repay a call each
 _MOST_ITERATED = 63  # NumPy's limit, less the result
 
 
-def _slowest_first(x: Array) -> list[int]:
+def slowest_first(x: Array) -> list[int]:
     """The axes of `x`, from the longest stride to the shortest."""
     return sorted(range(x.ndim), key=[-abs(stride) for stride in x.strides].__getitem__)
 
 
 def fastest_axis(x: Array) -> int | None:
     """The axis along which distinct elements lie closest, if there is more than one element."""
-    return next((axis for axis in _slowest_first(x)[::-1] if x.shape[axis] > 1 and x.strides[axis]), None)
+    return next((axis for axis in slowest_first(x)[::-1] if x.shape[axis] > 1 and x.strides[axis]), None)
 
 
 def _corner(x: Any) -> Any:
@@ -40,7 +40,7 @@ def elementwise_order(operands: Sequence[Any], shape: tuple[int, ...]) -> tuple[
         return tuple(range(len(shape)))
     corners = [_corner(np.broadcast_to(x, shape)) for x in arrays]
     iterator = np.nditer([*corners, None], op_dtypes=[*(x.dtype for x in corners), np.int8])
-    return tuple(_slowest_first(iterator.operands[-1]))
+    return tuple(slowest_first(iterator.operands[-1]))
 
 
 def in_numpys_layout(
@@ -56,7 +56,7 @@ def in_numpys_layout(
     @functools.wraps(kernel)
     def arranged(xp: Any, *operands: Any, out: Array = None, **attrs: Any) -> Array:
         if out is not None and any(type(x) is np.ndarray and not x.flags.c_contiguous for x in operands):
-            order = _slowest_first((model or kernel)(xp, *map(_corner, operands), **attrs))
+            order = slowest_first((model or kernel)(xp, *map(_corner, operands), **attrs))
             out = out.reshape([out.shape[axis] for axis in order]).transpose(np.argsort(order))
         return kernel(xp, *operands, out=out, **attrs)
 

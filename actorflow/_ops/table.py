@@ -41,7 +41,10 @@ class Op:
     """`kernel(xp, *operands, **attrs)`, or the dotted name of a function of `xp` that takes the rest."""
     attrs: tuple[str, ...] = ()
     takes_out: bool = False
-    """The kernel accepts `out=`, a C-ordered array of the result's spec that overlaps no operand."""
+    """The kernel accepts `out=`, a C-ordered array of the result's spec that overlaps no operand.
+
+    Unless the op is elementwise, the result may lie in the memory of `out` in another order.
+    """
     elementwise: bool = False
     """Each element depends only on the broadcast operands at its place, and `out=` may be an operand."""
     view: bool = False

@@ -1,7 +1,8 @@
 """Arrays as messages.
 
 A parcel is `(dtype character, shape, contents)`. Small contents are bytes. Large ones stay in the arena,
-and are `(offset, is_transposed)`: the sender keeps the array until the receiver returns the loan.
+and are `(offset, order)`, where `order` lists the axes from slowest to fastest, or is None for C's. The
+sender keeps the array until the receiver returns the loan.
 """
 
 from __future__ import annotations
@@ -11,6 +12,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from actorflow._ops.layouts import copy_into, slowest_first
 from actorflow._ops.spec import Array
 from actorflow._wire.arena import Arena, Heap
 
@@ -25,14 +27,16 @@ def inline(array: Array) -> Parcel:
 
 def share(array: Array, heap: Heap, *, snapshot: bool) -> tuple[Parcel, Array]:
     """The parcel for a large array, and the array that must be kept for its sake."""
-    transposed = array.flags.f_contiguous and not array.flags.c_contiguous
-    rows = array.T if transposed else array
+    order = None if array.flags.c_contiguous else slowest_first(array)
+    if order is not None and not array.transpose(order).flags.c_contiguous:
+        order = None
+    rows = array if order is None else array.transpose(order)
     offset = heap.arena.offset_of(rows) if not snapshot and rows.flags.c_contiguous else None
     if offset is None:
         source, rows = rows, heap.empty(rows.dtype, rows.shape)
-        np.copyto(rows, source)
+        copy_into(rows, source)
         offset = heap.arena.offset_of(rows)
-    return (array.dtype.char, array.shape, (offset, transposed)), rows
+    return (array.dtype.char, array.shape, (offset, order)), rows
 
 
 def is_shared(parcel: Parcel) -> bool:
@@ -50,13 +54,21 @@ def view(parcel: Parcel, arena: Arena, release: Callable[[], object] | None = No
     character, shape, contents = parcel
     if type(contents) is not tuple:
         return np.ndarray(shape, character, contents)
-    offset, transposed = contents
-    array = arena.array(offset, np.dtype(character), shape[::-1] if transposed else shape, release)
-    return array.T if transposed else array
+    return in_order(arena.array(contents[0], np.dtype(character), _stored_shape(parcel), release), parcel)
 
 
 def private_view(parcel: Parcel, arena: Arena, keeps: object) -> Array:
     """A shared parcel's array, copy-on-write. It holds `keeps` for as long as it lives."""
-    character, shape, (offset, transposed) = parcel
-    array = arena.private_array(offset, np.dtype(character), shape[::-1] if transposed else shape, keeps)
-    return array.T if transposed else array
+    character, _, (offset, _) = parcel
+    return in_order(arena.private_array(offset, np.dtype(character), _stored_shape(parcel), keeps), parcel)
+
+
+def _stored_shape(parcel: Parcel) -> tuple[int, ...]:
+    _, shape, (_, order) = parcel
+    return shape if order is None else tuple(shape[axis] for axis in order)
+
+
+def in_order(rows: Array, parcel: Parcel) -> Array:
+    """A shared parcel's array, given its memory as `share` keeps it."""
+    order = parcel[2][1]
+    return rows if order is None else rows.transpose(np.argsort(order))

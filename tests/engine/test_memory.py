@@ -95,6 +95,7 @@ def test_odd_arrays_are_exact(session, size):
     layouts = [
         base.astype(">i4"),
         base.reshape(2, 3, -1).T,
+        base.reshape(2, 3, -1).transpose(2, 0, 1),
         base[::-2],
         np.broadcast_to(base, (2, size)),
         unaligned,
@@ -224,3 +225,14 @@ def test_the_arguments_of_kernels_count_against_the_queue(gate):
         gate.open()
         thread.join()
         assert accepted <= 10 and {int(length) for length in results} == {10_000}
+
+
+def test_a_row_picked_by_a_computed_index_is_a_view(session):
+    table = af.zeros((3, 2))
+    index = af.argmax(session.asarray([1, 5, 2]))
+    row = table[index]
+    index += 1
+    row[0] = 7
+    table[:, af.asarray(1)][2] = 4
+    table += 1
+    assert (table.tolist(), row.tolist()) == ([[1, 1], [8, 1], [1, 5]], [8, 1])

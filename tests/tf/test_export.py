@@ -30,6 +30,7 @@ FAMILIES = (
     "products",
     "reductions",
     "searching",
+    "standard",
 )
 WITHOUT_EQUIVALENT = {"eig", "eigvals", "lstsq"}
 UP_TO_SIGNS = {"eigh", "qr", "svd"}

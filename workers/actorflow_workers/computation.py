@@ -11,9 +11,8 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any, TypeAlias, cast
 
-import numpy as np
-
 from actorflow._ops.blockwise import Stage
+from actorflow._ops.layouts import elementwise_order
 from actorflow._ops.spec import Spec
 from actorflow._wire.protocol import EITHER, Message
 from actorflow_workers.backends import Backend
@@ -43,15 +42,16 @@ def single(
             original, operands[0] = operands[0], _empty(step, backend)
             operands[0][...] = original
         # Left to itself, NumPy gives an elementwise result the layout of its operands, which is faster.
-        if step.wants_out and not (step.op.elementwise and any(map(np.isfortran, _arrays(operands)))):
+        if step.wants_out and not (step.op.elementwise and _is_permuted(step, operands)):
             return {key: kernel(*operands, out=_empty(step, backend))}
         return {key: kernel(*operands)}
 
     return job
 
 
-def _arrays(operands: list[Any]) -> list[Any]:
-    return [operand for operand in operands if type(operand) is np.ndarray]
+def _is_permuted(step: OpStep, operands: list[Any]) -> bool:
+    order = elementwise_order(operands, step.definition.result.shape)  # type: ignore[arg-type]
+    return order != tuple(sorted(order))
 
 
 def _empty(step: OpStep, backend: Backend) -> Any:

@@ -197,6 +197,17 @@ def plain_ufunc(out: Builder, *operands: Any) -> Value:
     return ufunc(out, out.op_name, *operands)
 
 
+@exports("standard_floor_divide")
+def standard_floor_divide(out: Builder, x: Any, y: Any) -> Value:
+    dtype = out.result.dtype
+    floored = ufunc(out, "floor_divide", x, y)
+    if dtype.kind != "f":
+        return floored
+    x, y = (out.cast(out.cast(operand, dtype), floored.dtype) for operand in (x, y))
+    infinite = out.op("LogicalOr", out.op("IsInf", x), out.op("IsInf", y))
+    return out.op("SelectV2", infinite, out.op("RealDiv", x, y), floored)
+
+
 @exports("power_operator")
 def power_operator(out: Builder, base: Any, exponent: Any) -> Value:
     if type(exponent) is float and exponent == 0.5 and base.dtype.kind in "fc":
