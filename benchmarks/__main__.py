@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks import memory
 from benchmarks.harness import Row, Skipped, measure
 
-MODULES = ("eager", "arrays", "graphs", "gpu")
+MODULES = ("eager", "arrays", "graphs", "gpu", "remote")
 
 
 def rows_of(module: str) -> list[Row]:

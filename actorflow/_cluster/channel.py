@@ -70,7 +70,7 @@ class TlsChannel(Channel):
                     record[:2] = b"\0\0"
                 if not self._incoming.pending:
                     break
-                if not self._tls.read(_RECORD, record):  # type: ignore[arg-type]
+                if not self._tls.read(_RECORD, record):
                     self.ended = True
                     break
         except ssl.SSLWantReadError:

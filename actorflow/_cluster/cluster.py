@@ -5,9 +5,9 @@ from __future__ import annotations
 import functools
 import numbers
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from actorflow._cluster.addresses import Address
 from actorflow._cluster.control import DEFAULT_TIMEOUT
@@ -16,9 +16,6 @@ from actorflow._cluster.worker import Worker
 from actorflow._engine import waiting
 from actorflow._invalid import InvalidTypeError
 from actorflow.errors import InvalidArgumentError
-
-if TYPE_CHECKING:
-    from collections.abc import Sequence
 
 MOST_WORKERS = 1024
 _MOST_CALLS = 64
@@ -45,9 +42,9 @@ class Cluster:
         self._workers = self._workers_at({"worker": dict(enumerate(addresses))})
 
     def _set_up(self, credential: Credential, timeout: float) -> None:
-        if isinstance(timeout, bool) or not isinstance(timeout, numbers.Real) or not 0.1 <= timeout <= 86400:
-            raise InvalidArgumentError(f"timeout is a number of seconds from 0.1 to 86400, not {timeout!r}")
-        self._credential, self._timeout = credential, float(timeout)
+        check_number("timeout", timeout, numbers.Real, 0.1, 86400)
+        self._credential = credential
+        self._timeout: float = float(timeout)
         self._devices: dict[Worker, list[str]] = {}
 
     def _workers_at(self, jobs: Mapping[str, Mapping[int, str]]) -> list[Worker]:
@@ -143,6 +140,12 @@ class Cluster:
     def __repr__(self) -> str:
         count = len(self._workers)
         return f"<Cluster of {count} worker{'s' * (count != 1)}>"
+
+
+def check_number(name: str, value: Any, kind: Any, least: float, most: float) -> None:
+    if isinstance(value, bool) or not isinstance(value, kind) or not least <= value <= most:
+        whole = "whole " if kind is numbers.Integral else ""
+        raise InvalidArgumentError(f"{name} is a {whole}number from {least} to {most:g}, not {value!r}")
 
 
 def _survey(workers: list[Worker]) -> dict[Worker, list[str]]:

@@ -18,7 +18,7 @@ import ssl
 import struct
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
-from typing import NamedTuple, NoReturn, TypeAlias
+from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 import numpy as np
 
@@ -34,7 +34,8 @@ Arrive: TypeAlias = Callable[[Message, Cargo], object]
 
 _LENGTH = struct.Struct("<q")
 _PIECE = 256 * 1024  # small enough to stay in the cache from the cipher to the socket
-_TCP_INFO = struct.Struct("24xI28xI")  # segments unacknowledged, and milliseconds since the last ACK
+_TCP_INFO = struct.Struct("2xBB48xII")  # unanswered resends and probes; milliseconds since data, and an ACK
+_LEAST_SILENCE_SECONDS = 2.5  # keepalives are at least a second apart
 
 
 class Conveyor:
@@ -134,10 +135,10 @@ def _read_message(length: int) -> Generator[memoryview, None, Message]:
 
 def _unseal(connection: Connection, destination: memoryview, following: Iterator[memoryview]) -> memoryview:
     """Decrypt all that has come, and return what is left to fill."""
-    read = connection.tls.read
+    read: Callable[[int, Any], Any] = connection.tls.read
     try:
-        while count := read(len(destination), destination):  # type: ignore[arg-type]
-            destination = destination[count:] or next(following)  # type: ignore[misc]
+        while count := read(len(destination), destination):
+            destination = destination[count:] or next(following)
     except ssl.SSLWantReadError:
         return destination
     raise HungUp
@@ -166,6 +167,7 @@ def _check_acknowledged(connection: Connection) -> None:
     `TCP_USER_TIMEOUT` would also end a connection whose reader is merely busy.
     """
     info = connection.socket.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, _TCP_INFO.size)
-    unacknowledged, milliseconds = _TCP_INFO.unpack(info)
-    if unacknowledged and milliseconds > connection.timeout * 900:
-        raise TimeoutError(f"no answer for {milliseconds / 1000:.2g} s")
+    resends, probes, *milliseconds = _TCP_INFO.unpack(info)
+    silence = min(milliseconds) / 1000
+    if (resends or probes > 1) and silence > max(0.9 * connection.timeout, _LEAST_SILENCE_SECONDS):
+        raise TimeoutError(f"no answer for {silence:.2g} s")

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from actorflow._cluster.addresses import Address
-from actorflow._cluster.cluster import MOST_WORKERS, Cluster
+from actorflow._cluster.cluster import MOST_WORKERS, Cluster, check_number
 from actorflow._cluster.credential import Credential
 from actorflow._cluster.worker import Worker
 from actorflow.errors import FailedPreconditionError, InvalidArgumentError, UnavailableError
@@ -33,10 +33,10 @@ class RayCluster(Cluster):
         start_timeout: float,
         actor_options: Mapping[str, Any],
     ) -> None:
-        _check("workers", workers, numbers.Integral, 1, MOST_WORKERS)
-        _check("cpus", cpus, numbers.Real, 0, 1 << 16)
-        _check("gpus", gpus, numbers.Integral, 0, 1 << 16)
-        _check("start_timeout", start_timeout, numbers.Real, 0, 1e9)
+        check_number("workers", workers, numbers.Integral, 1, MOST_WORKERS)
+        check_number("cpus", cpus, numbers.Real, 0, 1 << 16)
+        check_number("gpus", gpus, numbers.Integral, 0, 1 << 16)
+        check_number("start_timeout", start_timeout, numbers.Real, 0, 1e9)
         if clashing := sorted({"num_cpus", "num_gpus"} & actor_options.keys()):
             raise InvalidArgumentError(f"on_ray: say cpus= and gpus=, not {' or '.join(clashing)}")
         self._set_up(Credential.generate(), timeout)
@@ -99,11 +99,3 @@ class RayCluster(Cluster):
         if self._has_joined:
             self._has_joined = False
             ray.shutdown()
-
-
-def _check(name: str, value: Any, kind: type, least: float, most: float) -> None:
-    if isinstance(value, bool) or not isinstance(value, kind) or not least <= value <= most:  # type: ignore[operator]
-        whole = "whole " if kind is numbers.Integral else ""
-        raise InvalidArgumentError(
-            f"on_ray: {name} is a {whole}number from {least} to {most:g}, not {value!r}"
-        )

@@ -10,7 +10,7 @@ from actorflow._cluster.link import RemoteLink
 from actorflow._eager.config import Config
 from actorflow._eager.naming import DeviceName
 from actorflow._eager.options import BaseOptions
-from actorflow._engine.lane import DeviceSetup
+from actorflow._engine.lane import DeviceSetup, Site
 from actorflow._invalid import InvalidTypeError
 from actorflow.errors import InvalidArgumentError, UnimplementedError
 
@@ -30,6 +30,7 @@ def remote_roster(options: BaseOptions, config: Config) -> dict[DeviceName, Devi
     setups = {}
     for worker, devices in cluster._inventory(config.jobs).items():
         allowed = dict(config.device_count)  # of each type, on each worker
+        site = Site()
         for device in devices:
             name = DeviceName.parse(device)._replace(job=worker.job, replica=0, task=worker.task)
             allowed[name.type or ""] = left = allowed.get(name.type or "", len(devices)) - 1
@@ -37,7 +38,7 @@ def remote_roster(options: BaseOptions, config: Config) -> dict[DeviceName, Devi
                 request = {"client": client, "device": device, "threads": config.intra_op_threads}
                 launch = functools.partial(RemoteLink, worker, request)
                 setups[name] = DeviceSetup(
-                    name.short, "", 0, {}, options.memory_limit, config.allow_soft_placement, launch
+                    name.short, "", 0, {}, options.memory_limit, config.allow_soft_placement, launch, site
                 )
     if options.devices is None:
         return setups

@@ -309,7 +309,7 @@ class Engine:
         if not on_request:
             self.notices.warn("%s %s", lane.name, cause)
         # An actor that never spoke would most likely fail again, so that waits for the next use.
-        if ((lane.reports and not lane.outage) or on_request) and not self.closing:
+        if ((lane.reports and not lane.site.outage) or on_request) and not self.closing:
             try:
                 lane.start()
             except UnavailableError as error:

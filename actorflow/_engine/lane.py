@@ -26,6 +26,13 @@ from actorflow.errors import UnavailableError
 _MOST_KINDS = 8192
 
 
+class Site:
+    """A machine, which all its devices' lanes share."""
+
+    outage: Link | None = None
+    """The link that found it out of reach, until it is seen again."""
+
+
 class DeviceSetup(NamedTuple):
     name: str
     """As messages show it: `cpu:0`."""
@@ -36,6 +43,7 @@ class DeviceSetup(NamedTuple):
     soft_placement: bool = False
     launch: Callable[[Lane], Link] | None = None
     """Starts the actor on another machine, whose worker decides the back end, threads and environment."""
+    site: Site = Site()
 
 
 class Kind:
@@ -105,8 +113,7 @@ class Lane(Scheduler):
         """When `last` reaches this, the next submission first calls `Engine.admit`. One comparison thus
         covers starting the actor, sending a full batch, the queue limit, safe points and closing."""
         self.reports = 0  # from the present actor
-        self.outage: Link | None = None
-        """The link that found the device's worker out of reach, until the worker is seen again."""
+        self.site = setup.site
         self.spins = True
         self._sent_through = 0
         self.listeners: dict[object, Any] = {}  # who watches the socket for each event loop, and for threads
@@ -174,7 +181,7 @@ class Lane(Scheduler):
         with self.lock:
             if self.link is None:
                 self.supervisor.check_open()
-                name, backend, threads, environment, memory_limit, soft, launch = self.setup
+                name, backend, threads, environment, memory_limit, soft, launch, _ = self.setup
                 try:
                     link = LocalLink(environment) if launch is None else launch(self)
                 except (OSError, MemoryError) as error:

@@ -10,11 +10,14 @@ from pathlib import Path
 
 import psutil
 import pytest
+from click.testing import CliRunner
 
+from actorflow._cli import main
 from tests.helpers import eventually
 
 ROOT = Path(__file__).parents[2]
 COMMAND = [sys.executable, "-W", "error", "-m", "actorflow"]
+SKIPPED = 77
 
 
 class Worker:
@@ -50,10 +53,6 @@ class Worker:
         return psutil.Process(self.process.pid).children()
 
     def status(self):
-        from click.testing import CliRunner
-
-        from actorflow._cli import main
-
         result = CliRunner().invoke(main, ["status", self.address, "--key", self.key, "--json"])
         assert result.exit_code == 0, result.output
         return json.loads(result.output)[0]
@@ -104,4 +103,9 @@ def run_isolated(module, *arguments, seconds=110):
     return done.stdout
 
 
-SKIPPED = 77
+def require_isolation():
+    """A module that changes routes or mounts, or starts Ray, refuses to run but under `run_isolated`."""
+    if len(psutil.pids()) > 2 or [name for name, link in psutil.net_if_stats().items() if link.isup] != [
+        "lo"
+    ]:
+        sys.exit("run this through its test")
