@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -53,14 +55,16 @@ class Executor:
         self._initializing = threading.RLock()
         self._dumps: Any = None
         self._is_closing = False
-        self._active: dict[object, int] = {}  # the thread of each run in progress
+        self._active: dict[tuple[int, object], None] = {}  # each run in progress, with its thread
         self._closers: list[tuple[int | None, Waiter]] = []
 
     # Runs
 
     def run(self, request: Request, values: Sequence[Any], options: Any, metadata: Any) -> list[Array]:
-        ticket = self.enter()
+        ticket = threading.get_ident(), object()
+        self._active[ticket] = None
         try:
+            self.check_open()
             settings = self._defaults if options is None else self._settings(options)
             if metadata is not None:
                 _check_metadata(metadata)
@@ -80,13 +84,16 @@ class Executor:
                     raise
             return self._attempt(plan, arrays, settings, deadline, metadata)
         finally:
-            self.leave(ticket)
+            del self._active[ticket]  # before any call, where a signal could land
+            self._release_closers()
 
     async def run_async(
         self, request: Request, values: Sequence[Any], options: Any, metadata: Any
     ) -> list[Array]:
-        ticket = self.enter()
+        ticket = threading.get_ident(), object()
+        self._active[ticket] = None
         try:
+            self.check_open()
             settings = self._defaults if options is None else self._settings(options)
             if metadata is not None:
                 _check_metadata(metadata)
@@ -102,7 +109,8 @@ class Executor:
                     raise
             return await self._attempt_async(plan, arrays, settings, deadline, metadata)
         finally:
-            self.leave(ticket)
+            del self._active[ticket]
+            self._release_closers()
 
     def _attempt(
         self, plan: Plan, arrays: Sequence[Array], settings: Settings, deadline: float | None, metadata: Any
@@ -129,6 +137,8 @@ class Executor:
         feeds = list(arrays)
         for segment in plan.segments:
             target, nbytes = segment.lane or lane, 0
+            if not self.launcher.loaded(segment, target, settings):
+                await waiting.in_thread(functools.partial(self.launcher.load, segment, target, settings))
             for index in segment.feeds:
                 if type(feeds[index]) is not Value and arrays[index].nbytes >= _LARGE_FEED_BYTES:
                     feeds[index] = await engine.put_async(target, arrays[index])
@@ -230,7 +240,7 @@ class Executor:
         )
         if not settings.prefers_caller:
             for segment in plan.segments:
-                self.launcher.load(segment, segment.lane or self._default_lane)
+                self.launcher.load(segment, segment.lane or self._default_lane, settings)
         plan.is_ready = True
         return plan
 
@@ -254,19 +264,21 @@ class Executor:
 
     # Closing
 
-    def enter(self) -> object:
-        """Count a run as active until `leave`."""
-        ticket = object()
-        self._active[ticket] = threading.get_ident()
+    def check_open(self) -> None:
         if self._is_closing or self._engine.closing:
-            self.leave(ticket)
             self._engine.check_open()
             raise FailedPreconditionError("the session is closed")
-        return ticket
 
-    def leave(self, ticket: object) -> None:
-        del self._active[ticket]
-        if self._closers:
+    @contextlib.contextmanager
+    def active(self) -> Iterator[None]:
+        """Count the block as a run, which closing waits for."""
+        ticket = threading.get_ident(), object()
+        self._active[ticket] = None
+        try:
+            self.check_open()
+            yield
+        finally:
+            del self._active[ticket]
             self._release_closers()
 
     def begin_closing(self, *, ignored_thread: int | None) -> Waiter:
@@ -278,9 +290,8 @@ class Executor:
         return waiter
 
     def _release_closers(self) -> None:
-        threads = set(self._active.copy().values())
         for ignored_thread, waiter in self._closers:
-            if threads <= {ignored_thread}:
+            if all(thread == ignored_thread for thread, _ in self._active.copy()):
                 waiter.settle()
 
 

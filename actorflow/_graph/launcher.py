@@ -106,12 +106,8 @@ class Launcher:
         exported: dict[tuple[Segment, int, Lane | None], Value] = {}
         for segment in plan.segments:
             lane = segment.lane or anywhere
-            loaded = segment.loaded.get(lane)
-            if loaded is None or (loaded.bundle is not None and loaded.bundle.id <= lane.lost_through):
-                loaded = self.load(segment, lane)
-            route = loaded.routes.get(key := (settings.mode, settings.pool))
-            if route is None:
-                route = loaded.routes[key] = _define(segment, lane, settings)
+            loaded = self.loaded(segment, lane, settings) or self.load(segment, lane, settings)
+            route = loaded.routes[settings.mode, settings.pool]
             instruction: list[Any] = [route.code, 0]
             inputs = []  # each must live until the op is queued
             for index in segment.feeds:
@@ -160,8 +156,15 @@ class Launcher:
             return None
         return self._apply(TAIL, result, (segment.first_fetch,))
 
-    def load(self, segment: Segment, lane: Lane) -> _Loaded:
-        """Send the segment's large constants to the device, unless its present actor has them."""
+    def loaded(self, segment: Segment, lane: Lane, settings: Settings) -> _Loaded | None:
+        """What the device has of the segment, if its present actor has all that this run needs."""
+        loaded: _Loaded | None = segment.loaded.get(lane)
+        if loaded is None or (settings.mode, settings.pool) not in loaded.routes:
+            return None
+        return loaded if loaded.bundle is None or loaded.bundle.id > lane.lost_through else None
+
+    def load(self, segment: Segment, lane: Lane, settings: Settings) -> _Loaded:
+        """Send the device the program, and those of its large constants that it lacks."""
         with self._loading:
             loaded: _Loaded = segment.loaded.get(lane) or _Loaded(segment)
             if segment.program.stored and (loaded.bundle is None or loaded.bundle.id <= lane.lost_through):
@@ -171,6 +174,8 @@ class Launcher:
                 route = lane.define(Definition(BUNDLE, (), specs, Parts(specs)))  # type: ignore[arg-type]
                 self._engine.admit(lane)
                 loaded.bundle = lane.emit([route.code, 0, *[value.id for value in values]], route.kind)
+            if (settings.mode, settings.pool) not in loaded.routes:
+                loaded.routes[settings.mode, settings.pool] = _define(segment, lane, settings)
             segment.loaded[lane] = loaded
         return loaded
 

@@ -186,13 +186,13 @@ def rebuild(fetches: Any, leaves: Iterator[Any]) -> Any:
     """A structure like `fetches`, of the same types, with new leaves."""
     if isinstance(fetches, _LEAVES):
         return next(leaves)
-    kind = type(fetches)
+    kind: Any = type(fetches)
     if isinstance(fetches, list | tuple):
         children = [rebuild(child, leaves) for child in fetches]
         return kind(*children) if hasattr(kind, "_fields") else kind(children)
     if isinstance(fetches, Mapping):
         items = {key: rebuild(child, leaves) for key, child in fetches.items()}
-        make: Any = (
+        make = (
             functools.partial(kind, fetches.default_factory) if hasattr(fetches, "default_factory") else kind
         )
         return make(items)

@@ -127,7 +127,7 @@ class Session:
 
         With `accept_options` it also takes `options=` and `run_metadata=`. Its `.run_async` is awaited.
         """
-        self._executor.leave(self._executor.enter())
+        self._executor.check_open()
         if not isinstance(feed_list, list | tuple | None):
             raise InvalidTypeError(f"feed_list is a list of tensors, not a {type(feed_list).__name__}")
         leaves = leaves_of(fetches)
@@ -144,14 +144,11 @@ class Session:
         from actorflow._graph.checkpoints import write_checkpoint
 
         executor, variables = self._executor, self._variables()
-        ticket = executor.enter()
-        try:
+        with executor.active():
             executor.initialize(list(variables.values()))
             with executor.launcher.updating:
                 values = dict(executor.launcher.values)
             arrays = {key: self._eager._engine.fetch(values[key]) for key in variables if key in values}
-        finally:
-            executor.leave(ticket)
         if unset := [key for key in variables if key not in arrays or is_absent(arrays[key])]:
             raise FailedPreconditionError(
                 f"cannot save variables that have no value: {', '.join(map(repr, unset))}"
@@ -163,12 +160,9 @@ class Session:
         from actorflow._graph.checkpoints import read_checkpoint
 
         executor, variables = self._executor, self._variables()
-        ticket = executor.enter()
-        try:
+        with executor.active():
             arrays = read_checkpoint(path, {key: variable_spec(node) for key, node in variables.items()})
             executor.launcher.restore({variables[key]: array for key, array in arrays.items()})
-        finally:
-            executor.leave(ticket)
 
     # Closing
 
@@ -195,7 +189,7 @@ class Session:
             self._executor.plans.clear()
 
     def __enter__(self) -> Self:
-        self._executor.leave(self._executor.enter())
+        self._executor.check_open()
         return self
 
     def __exit__(

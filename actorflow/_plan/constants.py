@@ -10,14 +10,16 @@ from typing import Any
 import numpy as np
 
 from actorflow._array.host import Host, HostTensor
-from actorflow._ops.spec import AnySpec, Array, Parts, Spec
+from actorflow._ops import manipulation
+from actorflow._ops.spec import AnySpec, Array, Parts
 from actorflow._ops.table import Attrs, Op
-from actorflow._plan.program import STORED_BYTES, Constant
+from actorflow._plan.program import STORED_BYTES, Constant, is_concrete
 
 _HOST = Host()
 # A result may be this large, or this many times its operands: bytes that dequantise to float64.
 _FOLDED_BYTES, _FOLDED_GROWTH = 1 << 20, 8
 _KEPT_BYTES = 1 << 29
+_REARRANGING = frozenset(op for op in vars(manipulation).values() if isinstance(op, Op))
 
 
 class Constants:
@@ -43,7 +45,7 @@ class Constants:
         """The result of a pure op with one result, on constants and scalars."""
         if not any(type(operand) is Constant and operand.stored for operand in operands):
             return self.intern(_compute(op, operands, attrs))
-        key = (op, attrs, *map(_key_of, operands))
+        key = (op, attrs, *map(key_of, operands))
         known = self._known.get(key)
         if known is None:
             known = self._known[key] = Constant(np.asarray(_compute(op, operands, attrs)))
@@ -60,16 +62,20 @@ class Constants:
         return constant
 
 
-def worth_folding(result: AnySpec, operands: Sequence[Any]) -> bool:
-    """Whether to compute the result here. One that is far larger than its operands is cheaper to make."""
-    specs = result.specs if isinstance(result, Parts) else (result,)
-    size = sum(spec.nbytes or 0 for spec in specs if isinstance(spec, Spec))
-    return size <= _FOLDED_BYTES or size <= _FOLDED_GROWTH * sum(
-        operand.array.nbytes for operand in operands if type(operand) is Constant
-    )
+def worth_folding(op: Op, result: AnySpec, operands: Sequence[Any]) -> bool:
+    """Whether to compute the result here, where no timeout and no memory limit applies."""
+    arrays = [operand.array for operand in operands if type(operand) is Constant]
+    read = sum(array.nbytes for array in arrays)
+    if not is_concrete(result):  # integers among the operands may be counts, which decide its size
+        counts = sum(np.abs(array, dtype=float).sum() for array in arrays if array.dtype.kind in "iu")
+        return bool(read < STORED_BYTES and counts < STORED_BYTES)
+    if read > _FOLDED_BYTES and not (op.elementwise or op.view or op in _REARRANGING):
+        return False  # its time may grow faster than its operands
+    size = sum(spec.nbytes for spec in (result.specs if isinstance(result, Parts) else (result,)))  # type: ignore[union-attr, misc]
+    return bool(size <= max(_FOLDED_BYTES, _FOLDED_GROWTH * read))
 
 
-def _key_of(operand: Any) -> Hashable:
+def key_of(operand: Any) -> Hashable:
     if type(operand) is not Constant:
         return repr(operand)  # tells 1 from 1.0, and 0.0 from -0.0
     return operand.serial if operand.stored else (operand.spec, operand.array.tobytes())

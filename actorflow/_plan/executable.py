@@ -43,7 +43,7 @@ class Executable:
 
     def __init__(self, program: Program, written: Sequence[int], mode: Mode) -> None:
         self._pickled = pickle.dumps(program)
-        self._written = [(position, *program.inputs[position].spec) for position in written]
+        self._written: list[Any] = [(position, *program.inputs[position].spec) for position in written]
         self._count = len(program.inputs)
         self._mode = mode
         self._call: Callable[..., tuple[Array, ...]] | None = None

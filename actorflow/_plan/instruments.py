@@ -45,9 +45,7 @@ class Observations:
     def require(self, nbytes: int) -> None:
         held = self.nbytes + (holdings.current.nbytes if holdings.current else 0)
         if held + nbytes > self.limit:
-            raise MemoryError(
-                f"{nbytes:,} bytes more would pass the memory limit of {self.limit:,}, with {held:,} in use"
-            )
+            raise MemoryError(f"{held + nbytes:,} bytes in all would pass the memory limit of {self.limit:,}")
 
     def charge(self, array: Array, node: str) -> None:
         owner = _owner(array)

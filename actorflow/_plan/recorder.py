@@ -74,7 +74,7 @@ class Recorder(Place):
             return operands[0].parts[attrs[0]]
         spec = op.infer([x.spec if isinstance(x, Value) else x for x in operands], attrs)
         constant = not any(isinstance(x, Value) and type(x) is not Constant for x in operands)
-        if constant and op.pure and not op.foreign and worth_folding(spec, operands):
+        if constant and op.pure and not op.foreign and worth_folding(op, spec, operands):
             with contextlib.suppress(ActorflowError):  # the run reports it, if it gets that far
                 if isinstance(spec, Parts):
                     return _FoldedParts(self.constants.fold_parts(op, operands, attrs))

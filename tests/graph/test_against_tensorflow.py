@@ -1,6 +1,7 @@
 """Graphs that TensorFlow builds, run by both."""
 
 import json
+import random
 
 import numpy as np
 import pytest
@@ -216,3 +217,42 @@ def test_control_flow_spread_over_devices(tf, v1, runs):
         after = far(tf.scan)(tf.add, chosen) * w.read_value()
     steps = [([after, chosen], {x: sample((count + 1, 3)), n: count}) for count in range(4)]
     agree(runs, x.graph, [([w.initializer], {}), *steps])
+
+
+def random_program(tf, rng, pool, depth):
+    """Two integers computed from `pool` by branches and loops, nested up to `depth`."""
+
+    def inner(*more):
+        seed = rng.random()
+        return lambda *own: random_program(tf, random.Random(seed), [*pool, *more, *own, *own], depth - 1)
+
+    def loop(a, b):
+        step, order = inner(), rng.sample(range(4), 2)
+
+        def body(i, x, y, array):
+            values = [*step(i, x, y), x, y]
+            return i + 1, values[order[0]], values[order[1]], array.write(i, values[0])
+
+        count = rng.choice([a % 4, tf.constant(rng.randrange(3))])
+        start = (0, a, b, tf.TensorArray(tf.int32, count, element_shape=()))
+        _, x, y, array = tf.while_loop(lambda i, *_: i < count, body, start)
+        return [x + tf.reduce_sum(array.stack()), y]
+
+    def branch(a, b):
+        return tf.cond(rng.choice([a % 2 > 0, a < b, tf.constant(True)]), inner(), inner())
+
+    def plain(a, b):
+        return [a * b % 97 + 1, tf.reduce_sum(tf.range(a % 4))]
+
+    pool = list(pool)
+    for _ in range(rng.randint(1, 3)):
+        pool += rng.choice([plain, branch, loop] if depth else [plain])(
+            rng.choice(pool[-4:]), rng.choice(pool)
+        )
+    return [pool[-2], rng.choice(pool)]
+
+
+def test_random_nests_of_branches_and_loops(tf, v1, runs):
+    a, b = v1.placeholder(tf.int32, ()), v1.placeholder(tf.int32, ())
+    fetches = [result for seed in range(4) for result in random_program(tf, random.Random(seed), [a, b], 2)]
+    agree(runs, a.graph, [(fetches, {a: x, b: y}) for x, y in ((3, 2), (6, 7), (1, 5), (0, 0))])

@@ -3,7 +3,7 @@ import pytest
 
 import actorflow as af
 from actorflow import errors
-from tests.graph.building import cond, counting_loop, import_text, node, op, out, same, traced
+from tests.graph.building import cond, counting_loop, import_text, node, op, out, same, scalar, traced
 
 
 def test_only_the_branch_taken_runs(graph, runs):
@@ -102,3 +102,15 @@ def test_a_tensor_list_is_a_value(graph, runs):
         runs.run(first)
     with pytest.raises(errors.ResourceExhaustedError, match="limit"):
         runs.run(op(graph, "TensorListLength", out(graph, "TensorListResize", first, 2**31 - 1)))
+
+
+def test_handles_and_arrays_are_not_mixed_up(graph, runs):
+    made = scalar("n", 1) + node("array", "TensorArrayV3", "n", T=None, dtype="type: DT_INT32")
+    for wrong in (
+        node("y", "Neg", "array"),
+        node("y", "TensorArraySizeV3", "n", "array:1", T=None),
+        node("y", "TensorArrayWriteV3", "array", "array", "n", "array:1"),
+        node("y", "Merge", "n", "next", N="i: 2") + node("next", "NextIteration", "y"),
+    ):
+        with pytest.raises(errors.InvalidArgumentError, match=r"handle|Enter"):
+            runs.run(import_text(graph, made + wrong)("y"))

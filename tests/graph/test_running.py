@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import trio
+import trio.testing
 
 import actorflow as af
 from actorflow import errors
@@ -241,6 +242,14 @@ def test_weights_are_folded_and_sent_once_and_go_with_their_plans(monkeypatch):
         eventually(lambda: session.statistics().live_bytes == 0)
 
 
+def test_heavy_work_on_constants_is_left_to_the_device(graph, runs):
+    square = graph.asarray(np.ones((300, 300)))
+    product, repeated = square @ square, af.repeat(graph.asarray([1.0]), graph.asarray([100_000]))
+    results, ran = traced(runs, [product[0, 0], repeated.sum()])
+    assert results == [300, 100_000]
+    assert {product.op.name, repeated.op.name} <= {name for names in ran.values() for name in names}
+
+
 def test_random_ops_are_not_folded(graph, runs):
     noise = out(graph, "RandomUniform", (8,), dtype=af.float32)
     first, again = runs.run([noise, noise + 0])
@@ -272,3 +281,23 @@ def test_a_long_chain_needs_no_recursion():
     assert copy.tensor(y.name).shape == ()
     with af.Session(copy) as session:
         assert session.run(y.name, {x.name: 1}, af.RunOptions(inter_op_thread_pool=-1)) == 5001
+
+
+async def test_awaited_runs_spread_and_aclose_waits_for_them():
+    graph = af.Graph()
+    x = graph.placeholder(af.float64, ())
+    pid = af.kernel(lambda x: time.sleep(0.01) or os.getpid(), pure=True)(x * np.ones(1000))
+    session, pids = af.Session(graph, devices=["cpu:0", "cpu:1"]), []
+
+    async def run():
+        pids.append(int(await session.run_async(pid, {x: 0})))
+
+    await session.start_async()
+    await run()
+    expected = {device.pid for device in session.devices}
+    async with trio.open_nursery() as nursery:
+        for _ in range(8):
+            nursery.start_soon(run)
+        await trio.testing.wait_all_tasks_blocked()
+        await session.aclose()
+    assert len(pids) == 9 and set(pids) == expected

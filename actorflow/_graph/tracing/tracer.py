@@ -10,7 +10,7 @@ import numpy as np
 
 from actorflow._graph.library import Library
 from actorflow._graph.node import Edge, Node
-from actorflow._invalid import as_ours
+from actorflow._invalid import InvalidTypeError, as_ours
 from actorflow._ops.plan import FAIL, LOWERED, READ
 from actorflow._ops.spec import UNKNOWN, AnySpec, Spec, Unranked
 from actorflow._ops.table import PART
@@ -18,6 +18,7 @@ from actorflow._plan.constants import Constants
 from actorflow._plan.deferred import Deferred
 from actorflow._plan.program import Constant, Guard, Value
 from actorflow._plan.recorder import Recorder, UndecidedError
+from actorflow._proto.values import RESOURCE, VARIANT, OpaqueType
 from actorflow._tf import registry
 from actorflow._tf.signature import check_dtype
 from actorflow.errors import ActorflowError, InvalidArgumentError, ResourceExhaustedError, UnimplementedError
@@ -65,10 +66,20 @@ class Scope:
     def live(self, edge: Edge) -> Live | None:
         if edge in self.fed:
             return self.fed[edge]
-        outputs = self.outputs[edge[0]]
+        outputs = self.outputs.get(edge[0])
+        if outputs is None:
+            raise InvalidArgumentError(f"{edge[0]} leads to a Merge that no Enter makes a loop's variable")
         if edge[1] >= len(outputs):
             raise InvalidArgumentError(f"{edge[0]} has no output {edge[1]}")
         return outputs[edge[1]]
+
+
+def is_container(value: Value) -> bool:
+    return value.items is not None and value.spec.dtype is None
+
+
+def is_handle(value: Value) -> bool:
+    return not value.is_ref if isinstance(value, Cell) else is_container(value)
 
 
 def meaning(types: str) -> Callable[[_M], _M]:
@@ -125,7 +136,10 @@ class Tracer(Recorder):
     def _record_node(self, node: Node, inputs: Sequence[Value]) -> Sequence[Value]:
         if node.constant is not None:
             return (node.constant,)
-        if node.op_type is not None and node.op_type.name not in _MEANINGS:
+        has_meaning = node.op_type is not None and node.op_type.name in _MEANINGS
+        if not has_meaning and node.type not in ("Snapshot", "StopGradient") and any(map(is_handle, inputs)):
+            raise InvalidTypeError(f"{node} takes arrays, not the handle of a variable, tensor array or list")
+        if node.op_type is not None and not has_meaning:
             outputs = self.lower_or_defer(node.op_type.name, node.attrs, inputs)
             if node.type == "Const" and isinstance(outputs[0], Constant):
                 node.constant = outputs[0]
@@ -184,7 +198,13 @@ def check_inputs(node: Node, inputs: Sequence[Value]) -> None:
         raise InvalidArgumentError(f"takes {len(expected)} inputs, not {len(inputs)}")
     for (arg, dtype), value in zip(expected, inputs, strict=True):
         given = (value.declared if isinstance(value, Cell) else value.spec).dtype
-        if isinstance(dtype, np.dtype) and given is not None:
+        if is_handle(value):
+            fits = isinstance(dtype, OpaqueType) and not (
+                isinstance(value, Cell) and node.type.startswith("Tensor")
+            )
+            if not fits:
+                raise InvalidTypeError(f"input {arg.name} cannot be this kind of handle")
+        elif given is not None and (isinstance(dtype, np.dtype) or dtype in (RESOURCE, VARIANT)):
             check_dtype(arg, given, dtype)
 
 
