@@ -17,6 +17,7 @@ from actorflow._graph.request import Request
 from actorflow._graph.schedule import Frame, Schedule, Unit
 from actorflow._graph.tracing import Cell, Live, Scope, Tracer, trace_units
 from actorflow._graph.tracing.flow import choose
+from actorflow._graph.tracing.tracer import is_container
 from actorflow._ops.plan import (
     ABSENT,
     BOOKKEEPING,
@@ -35,7 +36,8 @@ from actorflow._ops.spec import UNKNOWN, Spec
 from actorflow._plan.constants import Constants
 from actorflow._plan.executable import Mode
 from actorflow._plan.instruments import watch
-from actorflow._plan.passes import is_repeatable, optimise
+from actorflow._plan.optimiser import optimise
+from actorflow._plan.passes import is_repeatable
 from actorflow._plan.program import (
     Constant,
     Guard,
@@ -202,7 +204,7 @@ class Planner:
             tracer.guard = ()
         if isinstance(value, Cell):
             value = tracer.read(value)
-        elif value.items is not None and value.spec.dtype is None:
+        elif is_container(value):
             raise UnimplementedError(f"cannot fetch {edge_name(edge)!r}, which is a list and no array")
         segment.fetches.append(index)
         segment.program.outputs.append(value)
@@ -253,7 +255,7 @@ class _Linker:
     def link(self) -> list[Segment]:
         for segment in reversed(self._segments):
             self._give_outputs(segment)
-            optimise(segment.program)
+            optimise(segment.program, self._tracer.constants)
             self._give_inputs(segment)
         return [segment for segment in self._segments if segment.program.steps or segment.program.outputs]
 
@@ -264,7 +266,7 @@ class _Linker:
         outputs = [tracer.emit(CLOSE, (cell,), (), UNKNOWN) for cell in segment.writes]
         for value in self._exports[segment]:
             guard = tracer.guard = self._definitions[value][1]
-            exported = tracer.emit(WRAP, (value,), (), UNKNOWN) if _is_container(value) else value
+            exported = tracer.emit(WRAP, (value,), (), UNKNOWN) if is_container(value) else value
             tracer.guard = ()
             outputs.append(choose(tracer, [(guard, exported), ((), Constant(ABSENT))]) if guard else exported)
         segment.first_fetch = len(outputs)
@@ -299,17 +301,13 @@ class _Linker:
         index = len(self._writes[source]) + position
         segment.imports.append(Import(source, index))
         source.exports[index, segment.lane] = None
-        if not _is_container(value):
+        if not is_container(value):
             return value
         if source.lane is not segment.lane:
             raise UnimplementedError("a tensor array or list cannot pass between devices; stack it first")
         wrapped = Value(UNKNOWN)
         opening.append(Statement(UNWRAP, (wrapped,), (), value, _NO_NODE))
         return wrapped
-
-
-def _is_container(value: Value) -> bool:
-    return value.items is not None and value.spec.dtype is None
 
 
 def _written_by(steps: Sequence[Step]) -> list[Cell]:

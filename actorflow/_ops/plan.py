@@ -135,6 +135,7 @@ TRUTH = bookkeeping("truth", _truth, "strict")
 WRAP = bookkeeping("wrap_container", _wrap)
 UNWRAP = bookkeeping("unwrap_container", lambda xp, wrapped: None if is_absent(wrapped) else wrapped[()])
 LOWERED = bookkeeping("lowered", lambda xp, *inputs, lowering: lowering(xp, inputs), "lowering")
+GROUP = bookkeeping("group", lambda xp, *inputs, function: function(*inputs), "function")
 TOKEN = bookkeeping("token", lambda xp: xp.asarray(ABSENT))  # what a control edge sends to another program
 INSTRUMENT = bookkeeping("instrument", lambda xp, *operands, function: function(xp, *operands), "function")
 

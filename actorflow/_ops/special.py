@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from actorflow._ops.nn.activations import _normal_tail
+from actorflow._ops.nn.activations import normal_tail
 from actorflow._ops.shapes import broadcast
 from actorflow._ops.spec import Array, Scalar, Spec
 from actorflow._ops.table import Op
@@ -36,7 +36,7 @@ def _horner(coefficients: list[float], x: Array) -> Array:
 
 
 def _erfc(xp: Any, x: Array) -> Array:
-    tail = 2 * _normal_tail(xp, abs(x) * math.sqrt(2), x.dtype)
+    tail = 2 * normal_tail(xp, abs(x) * math.sqrt(2), x.dtype)
     return xp.where(x < 0, 2 - tail, tail)
 
 
@@ -45,7 +45,7 @@ def _erf(xp: Any, x: Array) -> Array:
     terms = range(5 if x.dtype.itemsize < 8 else 10)
     taylor = [2 / math.sqrt(math.pi) * (-1) ** n / (math.factorial(n) * (2 * n + 1)) for n in terms]
     size = abs(x)
-    far = 1 - 2 * _normal_tail(xp, size * math.sqrt(2), x.dtype)
+    far = 1 - 2 * normal_tail(xp, size * math.sqrt(2), x.dtype)
     return xp.where(size < 0.3, x * _horner(taylor, x * x), xp.copysign(far, x))
 
 

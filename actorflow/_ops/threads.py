@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import contextvars
 import functools
+import queue
 import threading
 from collections.abc import Callable
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 _count = 1
 _spreading = threading.Lock()
+_offers: queue.SimpleQueue[_Offer] = queue.SimpleQueue()
+_helpers: list[threading.Thread] = []
 
 
 def thread_count() -> int:
@@ -26,10 +26,61 @@ def set_thread_count(count: int) -> None:
 
 
 @functools.cache
-def _helpers(count: int) -> ThreadPoolExecutor:
-    from concurrent.futures import ThreadPoolExecutor
+def blas_libraries() -> list[Any]:
+    from threadpoolctl import ThreadpoolController
 
-    return ThreadPoolExecutor(count, "actorflow-block")
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+
+
+_limiting = threading.Lock()
+
+
+def without_blas_threads(function: Callable[..., object], *arguments: Any) -> None:
+    """Call `function` while BLAS uses no threads of its own, which would compete with ours for the cores."""
+    if _limiting.locked():
+        function(*arguments)
+        return
+    with _limiting:
+        counts = [(library, library.get_num_threads()) for library in blas_libraries()]
+        try:
+            for library, _ in counts:
+                library.set_num_threads(1)
+            function(*arguments)
+        finally:
+            for library, count in counts:
+                library.set_num_threads(count)
+
+
+class _Offer:
+    """Work for one helper. Whoever takes the lock first decides whether it is done or withdrawn."""
+
+    __slots__ = ("error", "lock", "work")
+
+    def __init__(self, work: Callable[[], None]) -> None:
+        # NumPy keeps its error state in the context.
+        self.work: Callable[[], None] | None = functools.partial(contextvars.copy_context().run, work)
+        self.lock = threading.RLock()
+        self.error: BaseException | None = None
+
+    def take(self) -> None:
+        if self.lock.acquire(blocking=False):
+            try:
+                if self.work is not None:
+                    self.work()
+            except BaseException as error:
+                self.error = error
+            finally:
+                self.lock.release()
+
+    def withdraw(self) -> None:
+        """Return once the work is over or can no longer start."""
+        with self.lock:
+            self.work = None
+
+
+def _help() -> None:
+    while True:
+        _offers.get().take()
 
 
 def spread(function: Callable[[int], object], count: int) -> None:
@@ -37,25 +88,38 @@ def spread(function: Callable[[int], object], count: int) -> None:
 
     No call is still running when this returns or raises, so the caller may reuse their buffers.
     """
+    if count < 2 or _count < 2 or _spreading.locked():
+        for index in range(count):
+            function(index)
+    else:
+        with _spreading:
+            without_blas_threads(_share, function, count)
+
+
+def _share(function: Callable[[int], object], count: int) -> None:
     indices = iter(range(count))
 
     def work() -> None:
         for index in indices:
             function(index)
 
-    if count < 2 or _count < 2 or not _spreading.acquire(blocking=False):
-        return work()
-    futures = []
+    offers = [_Offer(work) for _ in range(min(count, _count) - 1)]
+    while len(_helpers) < len(offers):
+        helper = threading.Thread(target=_help, name="actorflow-block", daemon=True)
+        helper.start()
+        _helpers.append(helper)
     try:
-        for _ in range(min(count, _count) - 1):
-            # NumPy keeps its error state in the context.
-            futures.append(_helpers(_count - 1).submit(contextvars.copy_context().run, work))
+        for offer in offers:
+            _offers.put(offer)
         work()
-    finally:
-        _spreading.release()
-        for _ in indices:  # after an error, leave the helpers nothing more to start
+        for offer in offers:
+            offer.withdraw()
+    except BaseException:  # an interrupt may also come while waiting
+        for _ in indices:  # leave the helpers nothing more to start
             pass
-        errors = [future.exception() for future in futures if not future.cancel()]
-    for error in filter(None, errors):
-        raise error
-    return None
+        for offer in offers:
+            offer.withdraw()
+        raise
+    for offer in offers:
+        if offer.error is not None:
+            raise offer.error

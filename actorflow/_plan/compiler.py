@@ -10,8 +10,10 @@ import itertools
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from actorflow._invalid import as_ours
-from actorflow._ops.plan import BOOKKEEPING, FAIL, LOWERED
+from actorflow._ops.plan import BOOKKEEPING, FAIL, GROUP, LOWERED
 from actorflow._ops.spec import Array, spec_of
 from actorflow._ops.table import PART
 from actorflow._plan.program import (
@@ -27,6 +29,7 @@ from actorflow._plan.program import (
     is_concrete,
     read_by,
 )
+from actorflow._plan.replay import grouped
 
 Kernel: TypeAlias = Callable[..., Array]
 Wrapper: TypeAlias = Callable[[Statement, Kernel], Kernel]
@@ -39,7 +42,8 @@ class Compiled:
 
     def __init__(self, program: Program, xp: Any, wrap: Wrapper | None = None) -> None:
         writer = _Writer(xp, wrap)
-        writer.write_function(program)
+        # Instruments must see each statement.
+        writer.write_function(grouped(program) if xp is np and wrap is None else program)
         exec(compile("\n".join(writer.lines), "<plan>", "exec"), writer.names)
         self._function: Callable[..., tuple[Array, ...]] = writer.names.pop("run")
         self._statement_at = writer.statement_at
@@ -59,7 +63,7 @@ class Compiled:
         while trace is not None and trace.tb_frame.f_code is not self._function.__code__:
             trace = trace.tb_next
         statement = None if trace is None else self._statement_at.get(trace.tb_lineno)
-        if statement is None or statement.op in (FAIL, LOWERED):  # these name the node themselves
+        if statement is None or statement.op in (GROUP, FAIL, LOWERED):  # these name the node themselves
             return error
         ours = error if statement.op.foreign else as_ours(error, str(statement.origin))
         if ours is error:
@@ -179,7 +183,7 @@ class _Writer:
 
     def _kernel(self, statement: Statement) -> Kernel:
         op = statement.op
-        kernel = op.bind(self._xp, statement.attrs)
+        kernel: Kernel = statement.attrs[0] if op is GROUP else op.bind(self._xp, statement.attrs)
         if op.in_place:
             kernel = _on_a_copy(kernel, self._xp)
         if not op.foreign and op not in BOOKKEEPING and op is not PART:

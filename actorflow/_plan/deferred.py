@@ -12,7 +12,7 @@ from actorflow._array.host import Host, HostTensor
 from actorflow._ops.spec import Array, Spec
 from actorflow._plan.compiler import Compiled
 from actorflow._plan.constants import Constants
-from actorflow._plan.passes import optimise
+from actorflow._plan.optimiser import optimise
 from actorflow._plan.program import STORED_BYTES, Constant, Origin, Program, Value
 from actorflow._plan.recorder import Recorder, UndecidedError
 from actorflow._tf.registry import OpType
@@ -29,7 +29,7 @@ class Deferred:
     """
 
     def __init__(self, op_type: OpType, name: str, attrs: Mapping[str, Any], fixed: Sequence[bool]) -> None:
-        self.stateful = op_type.stateful
+        self.type, self.stateful = op_type.name, op_type.stateful
         self._op_type = op_type
         self._name = name
         self._attrs = dict(attrs)
@@ -95,7 +95,7 @@ class Deferred:
         outputs = recorder.lower(self._op_type, self._attrs, values)
         inputs = [Value(value.spec) if type(value) is Constant else value for value in values]
         program = Program(inputs, recorder.steps, outputs)
-        optimise(program)
+        optimise(program, self._constants)
         return Compiled(program, xp).call
 
     def _interpreted(self, xp: Any) -> _Form:

@@ -7,12 +7,7 @@ from collections.abc import Iterable
 
 from actorflow._ops.plan import CLOSE, IS_SET, LOWERED, OPEN
 from actorflow._ops.table import PART
-from actorflow._plan.program import Loop, Merge, Program, Statement, Step, Value, defined_by
-
-
-def optimise(program: Program) -> None:
-    """Run every pass."""
-    program.steps = hoist_invariants(drop_unused(program.steps, program.outputs))
+from actorflow._plan.program import Loop, Merge, Statement, Step, Value, defined_by
 
 
 def is_repeatable(step: Step) -> bool:

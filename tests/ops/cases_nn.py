@@ -4,7 +4,7 @@ import math
 import numpy as np
 
 from actorflow._array.dispatch import apply, unpack
-from actorflow._ops.nn import boxes, color, convolution, pooling, resize, selection
+from actorflow._ops.nn import boxes, color, layers, pooling, resize, selection
 from tests.nn import reference as ref
 from tests.ops.harness import Case, data
 
@@ -170,13 +170,10 @@ CASES = [
     refused("conv", TypeError, IMAGE, FILTERS, strides=1.0),
     refused("conv", ValueError, IMAGE, FILTERS, dilation=4),
     Case(
-        lambda xp, x, w: apply(
-            convolution.PREPARED_CONV, (x, apply(convolution.PREPARE_FILTERS, (w,))), (1, "SAME", 1, None)
-        ),
+        lambda xp, x, bias: apply(layers.BIAS, (x, bias), ("relu",)),
         IMAGE,
-        data((3, 3, 4, 5)),
-        expected=lambda x, w: ref.conv(x, w, padding="SAME"),
-        tolerance=5e-4,
+        BIAS[:4],
+        expected=lambda x, bias: np.maximum(x + bias, 0),
     ),
     by_reference("depthwise_conv", IMAGE, FILTERS[..., :1], BIAS[:4], padding="SAME"),
     by_reference("depthwise_conv", IMAGE, FILTERS, strides=2),

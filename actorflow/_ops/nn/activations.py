@@ -136,7 +136,7 @@ def _erfc_polynomial(degree: int) -> list[float]:
     return [float(c) for c in chebyshev.cheb2poly(series)[::-1]]
 
 
-def _normal_tail(xp: Any, x: Array, dtype: DType) -> Array:
+def normal_tail(xp: Any, x: Array, dtype: DType) -> Array:
     """The chance that a standard normal exceeds `x`, which is not negative."""
     t = 3.0 / (3.0 + x * math.sqrt(0.5))
     u = t + t - 1.0
@@ -156,7 +156,7 @@ def _gelu(xp: Any, x: Array, approximate: bool = False, out: Array = None) -> Ar
         result = xp.divide(wide, _one_plus_exp_of_minus(xp, inner), out=out)
     else:
         size = xp.abs(wide).clip(0.0, 40.0)  # the tail is 0 by then, and infinity times 0 is not
-        result = xp.subtract(relu(xp, wide), size * _normal_tail(xp, size, wide.dtype), out=out)
+        result = xp.subtract(relu(xp, wide), size * normal_tail(xp, size, wide.dtype), out=out)
     return result.astype(dtype, copy=False)
 
 

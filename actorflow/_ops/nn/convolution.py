@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from actorflow._ops.nn import blocks, depthwise, layers, winograd
+from actorflow._ops.nn.blocks import Budget
 from actorflow._ops.nn.checks import as_spec, of_rank
 from actorflow._ops.nn.layers import Finish
 from actorflow._ops.nn.windows import (
@@ -30,6 +31,7 @@ from actorflow._ops.nn.windows import (
 from actorflow._ops.shapes import same_dim
 from actorflow._ops.spec import Array, DType, Spec
 from actorflow._ops.table import Op
+from actorflow._ops.workspace import assign, empty, run_blocks, scratch
 
 _MERGED_FROM = 16  # windows in a row, from which a product for each row is efficient
 _MERGED_AND_PACKED_FROM = 96
@@ -55,7 +57,7 @@ class _Plan(NamedTuple):
 
 
 @functools.lru_cache(maxsize=512)
-def _plan(xp: Any, shape: Ints, filters: Ints, dtype: DType, axes: Axes, threads: int) -> _Plan:
+def _plan(xp: Any, shape: Ints, filters: Ints, dtype: DType, axes: Axes, budget: Budget) -> _Plan:
     batch, channels, (*taps, depth, width) = shape[0], shape[-1], filters
     result = (batch, *[axis.count for axis in axes], width)
     if 0 in result or 0 in shape or 0 in filters:
@@ -67,15 +69,15 @@ def _plan(xp: Any, shape: Ints, filters: Ints, dtype: DType, axes: Axes, threads
         return _Plan(_Method.DEPTHWISE, axes, result)
 
     most = blocks.unpacked_rows(xp, window * depth, width * depth // channels)
-    threads = layers.product_threads(rows, window * depth, width, most, threads)
+    threads = layers.product_threads(rows, window * depth, width, most, budget)
     first, across = axes[0], math.prod(result[2:-1])
     merged = depth == channels and first.dilation == 1 and first.size > first.stride and xp is np
     merged = merged and across >= (_MERGED_FROM if most else _MERGED_AND_PACKED_FROM)
     merged = merged and (most > 0 or window * depth * width < 1 << 17)
     gathered = window * channels * (first.stride / first.size if merged else 1)
-    each = layers.rows_per_block(xp, (gathered + width) * dtype.itemsize, most)
+    each = layers.rows_per_block(budget, (gathered + width) * dtype.itemsize, most)
     tiled = xp is np and dtype == np.float32 and depth == channels
-    tiled = tiled and winograd.pays(batch, axes, depth, width, prepared=False)
+    tiled = tiled and winograd.pays(batch, axes, depth, width, prepared=budget.replayed)
     method = _Method.MERGED_ROWS if merged else _Method.WINDOWS
     return _Plan(method, axes, result, cut(batch, axes, each, threads), threads, most, tiled)
 
@@ -96,18 +98,18 @@ def _by_windows(xp: Any, x: Array, filters: Array, plan: _Plan, out: Array, fini
         windows = blocks.window_view(xp, blocks.padded(xp, x, block), block, plan.axes)
         target = out[block.target]
         if groups == 1:
-            matrix = blocks.scratch(xp, "windows", windows.shape, x.dtype)
-            matrix[...] = windows
+            matrix = scratch(xp, "windows", windows.shape, x.dtype)
+            assign(matrix, windows)
             rows, results = matrix.reshape(-1, length), target.reshape(-1, width)
         else:
-            matrix = blocks.scratch(xp, "windows", (groups, *block.counts, *taps, depth), x.dtype)
-            matrix[...] = xp.moveaxis(windows.reshape(*windows.shape[:-1], groups, depth), -2, 0)
+            matrix = scratch(xp, "windows", (groups, *block.counts, *taps, depth), x.dtype)
+            assign(matrix, xp.moveaxis(windows.reshape(*windows.shape[:-1], groups, depth), -2, 0))
             rows = matrix.reshape(groups, -1, length)
             results = target.reshape(-1, groups, width // groups).transpose(1, 0, 2)
         blocks.multiply(xp, rows, weights, results, plan.most_rows)
         finish(target)
 
-    blocks.run_blocks(run, plan.blocks, plan.threads)
+    run_blocks(run, plan.blocks, plan.threads)
 
 
 def _by_merged_rows(xp: Any, x: Array, filters: Array, plan: _Plan, out: Array, finish: Finish) -> None:
@@ -126,8 +128,8 @@ def _by_merged_rows(xp: Any, x: Array, filters: Array, plan: _Plan, out: Array, 
         steps = [cell * axis.stride for cell, axis in zip(cells, others, strict=True)]
         taps = [cell * axis.dilation for cell, axis in zip(cells, others, strict=True)]
         shape = (images, *across, first.reach(down), *filters.shape[1:-1])
-        strips = blocks.scratch(xp, "windows", shape, x.dtype)
-        strips[...] = blocks.strided(xp, region, shape, (image, *steps, row, *taps, item))
+        strips = scratch(xp, "windows", shape, x.dtype)
+        assign(strips, blocks.strided(xp, region, shape, (image, *steps, row, *taps, item)))
         tap_row, count = length // first.size * x.itemsize, math.prod(across)
         strip = first.reach(down) * tap_row
         strides = (count * strip, first.stride * tap_row, strip, x.itemsize)
@@ -136,7 +138,7 @@ def _by_merged_rows(xp: Any, x: Array, filters: Array, plan: _Plan, out: Array, 
         blocks.multiply(xp, rows, weights, target.reshape(images, down, count, width), plan.most_rows)
         finish(target)
 
-    blocks.run_blocks(run, plan.blocks, plan.threads)
+    run_blocks(run, plan.blocks, plan.threads)
 
 
 def convolve(
@@ -147,20 +149,19 @@ def convolve(
     extras: tuple[Array, ...] = (),
     activation: str | None = None,
     out: Array = None,
-    points: Array = None,
 ) -> Array:
-    """Convolve operands of one dtype. `points` are the filters as Winograd's method needs them."""
-    plan = _plan(xp, x.shape, filters.shape, x.dtype, axes, blocks.threads_of(xp))
+    """Convolve operands of one dtype."""
+    plan = _plan(xp, x.shape, filters.shape, x.dtype, axes, blocks.budget(xp))
     if plan.method is _Method.POINTWISE:
         return layers.dense(
             xp, x, filters.reshape(filters.shape[-2:]), *extras, activation=activation, out=out
         )
     if out is None:
         small = math.prod(plan.shape) < 1 << 14
-        out = xp.empty(plan.shape, x.dtype) if small else blocks.empty(xp, plan.shape, x.dtype)
+        out = xp.empty(plan.shape, x.dtype) if small else empty(xp, plan.shape, x.dtype)
     finish = Finish(xp, out, extras, activation)
     if plan.method is _Method.NOTHING:
-        out[...] = 0
+        assign(out, 0)
         finish(out)
         return out
     if plan.method is _Method.DEPTHWISE:
@@ -168,13 +169,10 @@ def convolve(
         return out
     method = _by_windows if plan.method is _Method.WINDOWS else _by_merged_rows
     directly = functools.partial(method, xp, x, filters, plan, out, finish)
-    if points is None and plan.tiled:
-        room = blocks.scratch(xp, "weights", (winograd.POINTS, *filters.shape[2:]), x.dtype)
-        points = winograd.transform_filters(xp, filters, room)
-    if points is None or xp is not np:
-        directly()
+    if plan.tiled:
+        winograd.convolve(x, filters, axes, out, finish, directly)
     else:
-        winograd.convolve(x, points, axes, out, finish, directly)
+        directly()
     return out
 
 
@@ -231,64 +229,3 @@ def _depthwise_conv(xp: Any, x: Array, filters: Array, *extras: Array, **attrs: 
 _ATTRS = ("strides", "padding", "dilation", "activation")
 CONV = Op("conv", _conv_rule, _conv, _ATTRS, takes_out=True)
 DEPTHWISE_CONV = Op("depthwise_conv", _depthwise_rule, _depthwise_conv, _ATTRS, takes_out=True)
-
-
-def gains_from_preparing(x: Spec, filters: Spec, attrs: tuple[Any, ...]) -> bool:
-    """Whether this `CONV` with constant filters is faster as `PREPARED_CONV` of `PREPARE_FILTERS`.
-
-    The replacement takes the same attrs and the same other operands.
-    """
-    strides, padding, dilation, _ = attrs
-    shape: Any = x.shape
-    taps: Any = filters.shape
-    if None in shape or None in taps or 0 in shape or shape[-1] != taps[-2]:
-        return False
-    axes = sweep(shape[1:-1], taps[:-2], strides, dilation, padding)
-    return x.dtype == filters.dtype == np.float32 and winograd.pays(shape[0], axes, taps[-2], taps[-1], True)
-
-
-def _prepare_rule(filters: Any) -> Spec:
-    *sides, depth, width = of_rank("the filters", filters, 4).shape
-    size = same_dim("the sides of the filters", *sides)
-    if size not in (None, *winograd.SIZES) or filters.dtype != np.float32:
-        raise ValueError(f"only square float32 filters with a side in {winograd.SIZES} can be prepared")
-    return Spec(filters.dtype, (size and winograd.POINTS + size * size, depth, width))
-
-
-def _prepare(xp: Any, filters: Array) -> Array:
-    """The filters' values at Winograd's points, and then their taps."""
-    size, _, depth, width = filters.shape
-    prepared = blocks.empty(xp, (winograd.POINTS + size * size, depth, width), filters.dtype)
-    winograd.transform_filters(xp, filters, prepared[: winograd.POINTS])
-    prepared[winograd.POINTS :] = filters.reshape(size * size, depth, width)
-    return prepared
-
-
-def _taps_shape(prepared: tuple[Any, ...]) -> tuple[Any, ...]:
-    size = None if prepared[0] is None else math.isqrt(prepared[0] - winograd.POINTS)
-    return (size, size, *prepared[1:])
-
-
-def _prepared_rule(x: Any, prepared: Any, *extras: Any, **attrs: Any) -> Spec:
-    filters = Spec(prepared.dtype, _taps_shape(of_rank("the prepared filters", prepared, 3).shape))
-    return _conv_rule(x, filters, *extras, **attrs)
-
-
-def _prepared_conv(
-    xp: Any,
-    x: Array,
-    prepared: Array,
-    *extras: Array,
-    activation: str | None,
-    out: Array = None,
-    **attrs: Any,
-) -> Array:
-    filters = prepared[winograd.POINTS :].reshape(_taps_shape(prepared.shape))
-    if layers.common_dtype(xp, x, filters, extras) is not None:
-        return _conv(xp, x, filters, *extras, activation=activation, out=out, **attrs)
-    axes = _sweep(x.shape[1:-1], filters.shape[:-2], attrs["strides"], attrs["dilation"], attrs["padding"])
-    return convolve(xp, x, filters, axes, extras, activation, out, prepared[: winograd.POINTS])
-
-
-PREPARE_FILTERS = Op("prepare_filters", _prepare_rule, _prepare)
-PREPARED_CONV = Op("prepared_conv", _prepared_rule, _prepared_conv, _ATTRS, takes_out=True)

@@ -15,6 +15,7 @@ from actorflow._ops.nn import blocks
 from actorflow._ops.nn.layers import Finish
 from actorflow._ops.nn.windows import Axes, Block, Ints, cut
 from actorflow._ops.spec import Array, DType
+from actorflow._ops.workspace import assign, derived, do, run_blocks, scratch
 
 _TAP_NANOSECONDS = 0.12  # for each tap and element of the result
 
@@ -56,10 +57,10 @@ def _piece(block: Block, axes: Axes, width: int, itemsize: int) -> _Piece:
 
 
 @functools.lru_cache(maxsize=256)
-def _plan(xp: Any, batch: int, axes: Axes, width: int, dtype: DType, threads: int) -> _Plan:
+def _plan(xp: Any, batch: int, axes: Axes, width: int, dtype: DType, budget: blocks.Budget) -> _Plan:
     products = batch * width * math.prod(axis.count * axis.size for axis in axes)
-    threads = blocks.threads_for(products * _TAP_NANOSECONDS, threads)
-    each = blocks.block_bytes(xp) / ((1 + math.prod(axis.stride for axis in axes)) * width * dtype.itemsize)
+    threads = budget.threads_for(products * _TAP_NANOSECONDS)
+    each = budget.block_bytes / ((1 + math.prod(axis.stride for axis in axes)) * width * dtype.itemsize)
     pieces = [_piece(block, axes, width, dtype.itemsize) for block in cut(batch, axes, each, threads)]
     longest = max(piece.block.counts[-1] for piece in pieces)
     letters = "ijk"[: len(axes)]
@@ -70,27 +71,30 @@ def convolve(xp: Any, x: Array, filters: Array, axes: Axes, out: Array, finish: 
     """Convolve with filters of shape [*taps, 1, outputs]."""
     *taps, _, width = filters.shape
     if width != x.shape[-1]:
-        x = xp.repeat(x, width // x.shape[-1], axis=-1)
-    plan = _plan(xp, len(x), axes, width, x.dtype, blocks.threads_of(xp))
-    repeated = blocks.scratch(xp, "weights", (*taps, plan.longest, width), x.dtype)
-    repeated[...] = filters
+        copies = xp.empty((*x.shape, width // x.shape[-1]), x.dtype)
+        for index in range(copies.shape[-1]):
+            assign(copies[..., index], x)
+        x = copies.reshape(*x.shape[:-1], width)
+    plan = _plan(xp, len(x), axes, width, x.dtype, blocks.budget(xp))
+    shape = (*taps, plan.longest, width)
+    repeated = derived(xp, "weights", filters, shape, x.dtype, lambda row: row.__setitem__(..., filters))
     repeated = repeated.reshape(*taps, -1)
 
     def run(piece: _Piece) -> None:
         region = blocks.padded(xp, x, piece.block)
         if piece.spaced:
             apart = blocks.strided(xp, region, *piece.spaced)
-            region = blocks.scratch(xp, "windows", apart.shape, x.dtype)
-            region[...] = apart
+            region = scratch(xp, "windows", apart.shape, x.dtype)
+            assign(region, apart)
         rows, weights = (
             blocks.strided(xp, region, piece.shape, piece.strides),
             repeated[..., : piece.shape[-1]],
         )
         target = out[piece.block.target]
         if xp is np:
-            np.einsum(plan.formula, rows, weights, out=target.reshape(piece.results))
+            do(np.einsum, plan.formula, rows, weights, out=target.reshape(piece.results))
         else:  # CuPy's einsum has no `out`
             target.reshape(piece.results)[...] = xp.einsum(plan.formula, rows, weights)
         finish(target)
 
-    blocks.run_blocks(run, plan.pieces, plan.threads)
+    run_blocks(run, plan.pieces, plan.threads)

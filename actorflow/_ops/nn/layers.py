@@ -6,23 +6,23 @@ Each layer op takes `(x, weights)`, then optionally a bias, then the slope if th
 
 from __future__ import annotations
 
-import itertools
+import functools
+import math
 from typing import Any
 
 from actorflow._ops.nn import blocks
 from actorflow._ops.nn.activations import FUSIBLE, leaky_relu
+from actorflow._ops.nn.blocks import MULTIPLY_NANOSECONDS, STORE_NANOSECONDS, Budget
 from actorflow._ops.nn.checks import as_spec, of_rank, one_of, real_dtype, working_dtype
 from actorflow._ops.shapes import same_dim
 from actorflow._ops.spec import Array, Dim, DType, Spec
 from actorflow._ops.table import Op
+from actorflow._ops.workspace import assign, derived, do, empty, recording, run_blocks, scratch
 
 _TILED_FROM = 1 << 14  # elements of a result, below which tiling a vector costs more than it saves
 _TILE = 1 << 13  # NumPy's buffer size: it copies operands whose runs are shorter
 _ALIGNED_FROM = 256  # rows, from which copying the weights pays
 _PACKED_ROWS = 256  # rows that a product needs to pay for BLAS's own copy of the weights
-
-MULTIPLY_NANOSECONDS = 0.01
-STORE_NANOSECONDS = 0.25
 
 
 def layer_dtype(x: Spec, weights: Spec, extras: tuple[Any, ...], width: Dim, activation: str | None) -> DType:
@@ -62,12 +62,11 @@ class Finish:
         self._xp, self._extras, self._activation = xp, extras, activation
         self._tiles: list[Array] = []
         self._below_one = False
-        if extras and out.size >= _TILED_FROM:
+        if extras and out.size and (out.size >= _TILED_FROM or recording()):
             # NumPy starts its inner loop anew for each run of channels, unless the vector is repeated.
-            shape = (-(-_TILE // out.shape[-1]), out.shape[-1])
+            shape = (-(-min(_TILE, out.size) // out.shape[-1]), out.shape[-1])
             for slot, extra in zip(("bias", "slope"), extras, strict=False):
-                tile = blocks.scratch(xp, slot, shape, out.dtype)
-                tile[...] = extra
+                tile = derived(xp, slot, extra, shape, out.dtype, functools.partial(_repeat, extra))
                 self._tiles.append(tile.reshape(-1))
             if len(extras) == 2:
                 slope = self._tiles[1][: shape[1]]
@@ -81,36 +80,41 @@ class Finish:
             flat, run = block.reshape(-1), self._tiles[0].size
             rest = flat.size % run
             if flat.size > rest:
-                self._with_vectors(flat[: flat.size - rest].reshape(-1, run), *self._tiles)
+                whole = flat if flat.size == run else flat[: flat.size - rest].reshape(-1, run)
+                self._with_vectors(whole, *self._tiles)
             if rest:
                 self._with_vectors(flat[-rest:], *[tile[:rest] for tile in self._tiles])
         if self._activation in FUSIBLE:
-            FUSIBLE[self._activation](self._xp, block, out=block)
+            do(FUSIBLE[self._activation], self._xp, block, out=block)
 
     def _with_vectors(self, block: Array, bias: Array, slope: Array = None) -> None:
         xp = self._xp
-        block += bias
+        do(block.__iadd__, bias)
         if self._below_one:
-            sloped = xp.multiply(block, slope, out=blocks.scratch(xp, "sloped", block.shape, block.dtype))
-            xp.maximum(block, sloped, out=block)
+            sloped = scratch(xp, "sloped", block.shape, block.dtype)
+            do(xp.multiply, block, slope, out=sloped)
+            do(xp.maximum, block, sloped, out=block)
         elif slope is not None:
-            leaky_relu(xp, block, slope, out=block)
+            do(leaky_relu, xp, block, slope, out=block)
 
 
-def rows_per_block(xp: Any, row_bytes: float, most: int) -> int:
+def _repeat(vector: Array, tile: Array) -> None:
+    tile[...] = vector
+
+
+def rows_per_block(budget: Budget, row_bytes: float, most: int) -> int:
     """How many rows of a product make a block, where `most` is from `unpacked_rows`."""
-    return max(int(blocks.block_bytes(xp) / row_bytes), 1 if most else _PACKED_ROWS)
+    return max(int(budget.block_bytes / row_bytes), 1 if most else _PACKED_ROWS)
 
 
-def product_threads(rows: int, depth: int, width: int, most: int, threads: int) -> int:
-    """How many of our threads share a product. With 1, BLAS is free to use its own."""
-    if not most:
-        threads = min(threads, rows * 2 // _PACKED_ROWS)
-    return blocks.threads_for(rows * width * (depth * MULTIPLY_NANOSECONDS + STORE_NANOSECONDS), threads)
+def product_threads(rows: int, depth: int, width: int, most: int, budget: Budget) -> int:
+    """How many of our threads share a product's rows."""
+    threads = budget.threads_for(rows * width * (depth * MULTIPLY_NANOSECONDS + STORE_NANOSECONDS))
+    return threads if most else max(1, min(threads, rows * 2 // _PACKED_ROWS))
 
 
 def for_products(xp: Any, weights: Array, rows: int, most: int) -> Array:
-    return blocks.aligned(xp, weights) if most and rows >= _ALIGNED_FROM else weights
+    return blocks.aligned(xp, weights) if most and (rows >= _ALIGNED_FROM or recording()) else weights
 
 
 def _dense_rule(x: Any, weights: Any, *extras: Any, activation: str | None) -> Spec:
@@ -128,43 +132,67 @@ def dense(
         wide = widened(dtype, x, weights)
         return blocks.delivered(dense(xp, *wide, *extras, activation=activation), dtype, out)
     depth, width = weights.shape
-    if x.size * width > 1 << 20 and x.size > 4 * depth:
+    if x.size > 4 * depth and (x.size * width > 1 << 20 or recording()):
         return _dense_in_blocks(xp, x, weights, extras, activation, out)
-    if x.ndim < 3 or not x.size:
-        out = xp.matmul(x, weights, out=out)
-    else:  # one product, where matmul would make one for each leading index
-        out = xp.empty((*x.shape[:-1], width), x.dtype) if out is None else out
-        xp.matmul(x.reshape(-1, depth), weights, out=out.reshape(x.size // depth, width))
-    if len(extras) == 2 or out.size >= _TILED_FROM:
-        Finish(xp, out, extras, activation)(out)
-        return out
-    if extras:
-        out += extras[0]
-    return out if activation is None else FUSIBLE[activation](xp, out, out=out)
+    if out is None:
+        out = xp.empty((*x.shape[:-1], width), x.dtype)
+    count = math.prod(x.shape[:-1])  # one product, where matmul would make one for each leading index
+    blocks.product(xp, x.reshape(count, depth), weights, out.reshape(count, width))
+    Finish(xp, out, extras, activation)(out)
+    return out
 
 
 def _dense_in_blocks(
     xp: Any, x: Array, weights: Array, extras: tuple[Array, ...], activation: str | None, out: Array
 ) -> Array:
     depth, width = weights.shape
-    out = blocks.empty(xp, (*x.shape[:-1], width), x.dtype) if out is None else out
+    out = empty(xp, (*x.shape[:-1], width), x.dtype) if out is None else out
     rows, results = x.reshape(-1, depth), out.reshape(-1, width)
     count, most = len(rows), blocks.unpacked_rows(xp, depth, width)
-    threads = product_threads(count, depth, width, most, blocks.threads_of(xp))
+    budget = blocks.budget(xp)
+    threads = product_threads(count, depth, width, most, budget)
     weights = for_products(xp, weights, count, most)
     finish = Finish(xp, out, extras, activation)
 
-    def run(span: tuple[int, int]) -> None:
-        block = results[span[0] : span[1]]
-        blocks.multiply(xp, rows[span[0] : span[1]], weights, block, most)
+    def run(span: slice) -> None:
+        block = results[span]
+        blocks.multiply(xp, rows[span], weights, block, most)
         finish(block)
 
     # Without our threads, BLAS blocks a large product better than we would.
-    pieces = -(-count // rows_per_block(xp, width * x.itemsize, most)) if most or threads > 1 else 1
-    pieces += -pieces % threads
-    edges = [count * piece // pieces for piece in range(pieces + 1)]
-    blocks.run_blocks(run, list(itertools.pairwise(edges)), threads)
+    pieces = -(-count // rows_per_block(budget, width * x.itemsize, most)) if most or threads > 1 else 1
+    run_blocks(run, _spans(count, pieces, threads), threads)
     return out
 
 
+def _bias_rule(x: Any, *extras: Any, activation: str | None) -> Spec:
+    if as_spec(x).ndim == 0:
+        raise ValueError("the input must have at least 1 dimension")
+    return Spec(layer_dtype(x, x, extras, x.shape[-1], activation), x.shape)
+
+
+def _bias(xp: Any, x: Array, *extras: Array, activation: str | None, out: Array = None) -> Array:
+    out = empty(xp, x.shape, xp.result_type(x, *extras)) if out is None else out
+    finish, budget = Finish(xp, out, extras, activation), blocks.budget(xp)
+    count = math.prod(x.shape[:-1])
+    rows, results = x.reshape(count, x.shape[-1]), out.reshape(count, x.shape[-1])
+
+    def run(span: slice) -> None:
+        if out is not x:
+            assign(results[span], rows[span])
+        finish(results[span])
+
+    threads = budget.threads_for(out.size * STORE_NANOSECONDS)
+    run_blocks(run, _spans(count, -(-out.nbytes // budget.block_bytes), threads), threads)
+    return out
+
+
+def _spans(count: int, pieces: int, threads: int) -> list[slice]:
+    """At least that many runs of `count` rows, and as many as the threads can share evenly."""
+    pieces = max(1, pieces + -pieces % threads)
+    return [slice(count * piece // pieces, count * (piece + 1) // pieces) for piece in range(pieces)]
+
+
 DENSE = Op("dense", _dense_rule, dense, ("activation",), takes_out=True)
+BIAS = Op("bias", _bias_rule, _bias, ("activation",), takes_out=True)
+"""A layer without weights: `(x, bias[, slope])`. Its `out` may be `x`."""

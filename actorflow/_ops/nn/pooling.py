@@ -27,6 +27,7 @@ from actorflow._ops.nn.windows import (
 from actorflow._ops.shapes import same_dim
 from actorflow._ops.spec import Array, DType, Parts, Shape, Spec
 from actorflow._ops.table import Op
+from actorflow._ops.workspace import assign, do, run_blocks, scratch
 
 _READ_NANOSECONDS = 0.15
 _REDUCED_FROM = 5  # taps, from which one reduction is faster than a call for each
@@ -43,16 +44,16 @@ def _trimmed(axis: Axis) -> Axis:
 
 @functools.lru_cache(maxsize=256)
 def _plan(
-    xp: Any, shape: Ints, itemsize: int, threads: int, window: PerAxis, *settings: Any
+    shape: Ints, itemsize: int, budget: blocks.Budget, window: PerAxis, *settings: Any
 ) -> tuple[Axes, Ints, list[Block], int]:
     axes = sweep(shape[1:-1], per_axis("window", window, len(shape) - 2), *settings)
     result = (shape[0], *[axis.count for axis in axes], shape[-1])
     if 0 in result:
         return axes, result, [], 1
     axes = tuple(map(_trimmed, axes))
-    threads = blocks.threads_for(math.prod(shape) * _READ_NANOSECONDS, threads)
+    threads = budget.threads_for(math.prod(shape) * _READ_NANOSECONDS)
     cells = math.prod(min(axis.stride, max(axis.length, 1)) for axis in axes)
-    each = blocks.block_bytes(xp) / (cells * shape[-1] * itemsize)
+    each = budget.block_bytes / (cells * shape[-1] * itemsize)
     return axes, result, cut(shape[0], axes, each, threads), threads
 
 
@@ -73,18 +74,19 @@ def _fold(xp: Any, kind: str, region: Array, position: int, axis: Axis, out: Arr
         strides = list(region.strides)
         strides[position] *= axis.stride
         tap = region.strides[position] * axis.dilation
-        getattr(blocks.strided(xp, region, (axis.size, *out.shape), (tap, *strides)), kind)(0, out=out)
+        do(getattr(blocks.strided(xp, region, (axis.size, *out.shape), (tap, *strides)), kind), 0, out=out)
     elif axis.size == 1:
-        out[...] = region[_tap(position, axis, 0, count)]
+        assign(out, region[_tap(position, axis, 0, count)])
     else:
         combine = xp.maximum if kind == "max" else xp.add
         total = region[_tap(position, axis, 0, count)]
         for tap in range(1, axis.size):
-            total = combine(total, region[_tap(position, axis, tap, count)], out=out)
+            do(combine, total, region[_tap(position, axis, tap, count)], out=out)
+            total = out
 
 
 def _pool(xp: Any, kind: str, x: Array, settings: tuple[Any, ...], out: Array) -> tuple[Array, Axes]:
-    axes, shape, plan, threads = _plan(xp, x.shape, x.itemsize, blocks.threads_of(xp), *settings)
+    axes, shape, plan, threads = _plan(x.shape, x.itemsize, blocks.budget(xp), *settings)
     out = xp.empty(shape, x.dtype) if out is None else out
     fill = _lowest(x.dtype) if kind == "max" else 0
 
@@ -93,12 +95,12 @@ def _pool(xp: Any, kind: str, x: Array, settings: tuple[Any, ...], out: Array) -
         region = blocks.padded(xp, x, block, fill)
         for position, axis in enumerate(axes[:-1], 1):
             shape = (*block.counts[: position + 1], *region.shape[position + 1 :])
-            folded = blocks.scratch(xp, "windows" if position % 2 else "region", shape, x.dtype)
+            folded = scratch(xp, "windows" if position % 2 else "region", shape, x.dtype)
             _fold(xp, kind, region, position, axis, folded)
             region = folded
         _fold(xp, kind, region, len(axes), axes[-1], out[block.target])
 
-    blocks.run_blocks(run, plan, threads)
+    run_blocks(run, plan, threads)
     return out, axes
 
 
@@ -152,7 +154,7 @@ def _avg_pool(
 ) -> Array:
     wide = x.astype(working_dtype(x.dtype), copy=False)
     total, axes = _pool(xp, "sum", wide, (window, strides, dilation, padding), out if wide is x else None)
-    total /= xp.asarray(_cells_inside(axes), wide.dtype)
+    do(total.__itruediv__, xp.asarray(_cells_inside(axes), wide.dtype))
     return total if wide is x else blocks.delivered(total, x.dtype, out)
 
 

@@ -24,6 +24,7 @@ from actorflow._ops.nn.windows import Ints, spatial_rank
 from actorflow._ops.shapes import same_dim
 from actorflow._ops.spec import Array, DType, Spec
 from actorflow._ops.table import Op
+from actorflow._ops.workspace import empty, run_blocks, scratch
 
 Sampling: TypeAlias = tuple[Callable[..., Taps], tuple[Any, ...]]
 """A function that gives an axis's taps, and its arguments: the input's length, the result's, and others."""
@@ -83,7 +84,7 @@ def _interpolate(xp: Any, x: Array, samplings: list[Sampling], out: Array) -> Ar
     dtype = _interpolated_dtype(x.dtype)
     shape = (len(x), *[arguments[1] for _, arguments in samplings], x.shape[-1])
     wide = working_dtype(dtype)
-    result = out if out is not None and wide == dtype else blocks.empty(xp, shape, wide)
+    result = out if out is not None and wide == dtype else empty(xp, shape, wide)
     if not result.size:
         return result if result is out else blocks.delivered(result, dtype, out)
     # Inner axes cost the most, so they go while the others are at their shortest.
@@ -98,14 +99,15 @@ def _interpolate(xp: Any, x: Array, samplings: list[Sampling], out: Array) -> Ar
         for turn, axis in enumerate(order):
             made = (*source.shape[:axis], shape[axis], *source.shape[axis + 1 :])
             slot = "windows" if turn % 2 else "region"
-            target = result[images] if axis == order[-1] else blocks.scratch(xp, slot, made, wide)
+            target = result[images] if axis == order[-1] else scratch(xp, slot, made, wide)
             around = (math.prod(made[:axis]), -1, math.prod(made[axis + 1 :]))
             resample(xp, source.reshape(around), samplings[axis - 1], target.reshape(around))
             source = target
 
-    threads = blocks.threads_for(result.size * _RESULT_NANOSECONDS, blocks.threads_of(xp))
-    each = max(1, min(blocks.block_bytes(xp) // max(result[0].nbytes, x[0].nbytes), -(-len(x) // threads)))
-    blocks.run_blocks(run, [slice(start, start + each) for start in range(0, len(x), each)], threads)
+    budget = blocks.budget(xp)
+    threads = budget.threads_for(result.size * _RESULT_NANOSECONDS)
+    each = max(1, min(budget.block_bytes // max(result[0].nbytes, x[0].nbytes), -(-len(x) // threads)))
+    run_blocks(run, [slice(start, start + each) for start in range(0, len(x), each)], threads)
     return result if result is out else blocks.delivered(result, dtype, out)
 
 

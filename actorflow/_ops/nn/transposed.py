@@ -10,7 +10,7 @@ import itertools
 import math
 from typing import Any
 
-from actorflow._ops.nn import blocks, layers
+from actorflow._ops.nn import layers
 from actorflow._ops.nn.checks import as_spec, of_rank
 from actorflow._ops.nn.convolution import convolve
 from actorflow._ops.nn.windows import (
@@ -26,6 +26,7 @@ from actorflow._ops.nn.windows import (
 from actorflow._ops.shapes import same_dim
 from actorflow._ops.spec import Array, Shape, Spec
 from actorflow._ops.table import Op
+from actorflow._ops.workspace import assign, empty
 
 
 def natural_size(counts: Shape, taps: Shape, strides: PerAxis, dilation: PerAxis, padding: Padding) -> Any:
@@ -104,7 +105,7 @@ def _kernel(
     sweeping = (tuple(taps), strides, dilation, padding)
     lengths = natural_size(x.shape[1:-1], *sweeping) if size is None else size
     if out is None:
-        out = blocks.empty(xp, (len(x), *lengths, outputs * groups), dtype)
+        out = empty(xp, (len(x), *lengths, outputs * groups), dtype)
     turned = filters.reshape(*taps, outputs, groups, inputs // groups).swapaxes(-1, -3)
     turned = turned.reshape(*taps, inputs // groups, groups * outputs)
     for phase in itertools.product(*map(_phases, sweep(lengths, *sweeping))):
@@ -112,7 +113,7 @@ def _kernel(
         part = turned
         for position, indices in enumerate(chosen):
             part = part.take(xp.asarray(indices, int), position)
-        out[(slice(None), *places)] = convolve(xp, x, part, axes, extras, activation)
+        assign(out[(slice(None), *places)], convolve(xp, x, part, axes, extras, activation))
     return out
 
 

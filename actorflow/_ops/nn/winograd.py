@@ -9,14 +9,16 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from actorflow._ops.nn import blocks
-from actorflow._ops.nn.layers import MULTIPLY_NANOSECONDS, Finish
+from actorflow._ops.nn.blocks import MULTIPLY_NANOSECONDS, Budget
+from actorflow._ops.nn.layers import Finish
 from actorflow._ops.nn.windows import Axes, Axis, Block, cut
 from actorflow._ops.spec import Array
+from actorflow._ops.workspace import assign, derived, do, run_blocks, scratch
 
 SIZES = (3, 4, 5)
 TILE = 6
@@ -78,26 +80,25 @@ def pays(batch: int, axes: Axes, depth: int, width: int, prepared: bool) -> bool
     return cost < batch * axes[0].count * axes[1].count * size * size * depth * width
 
 
-def transform_filters(xp: Any, filters: Array, out: Array) -> Array:
+def _transform_filters(filters: Array, out: Array) -> None:
     """Write the filters' values at the points into `out`, of shape [POINTS, depth, width]."""
     size, _, depth, width = filters.shape
     taps = filters.reshape(size * size, depth, width).transpose(1, 0, 2)
-    xp.matmul(xp.asarray(_transforms(size).filters), taps, out=out.transpose(1, 0, 2))
-    return out
+    np.matmul(_transforms(size).filters, taps, out=out.transpose(1, 0, 2))
 
 
 @functools.lru_cache(maxsize=256)
-def _plan(batch: int, axes: Axes, depth: int, width: int, threads: int) -> tuple[list[Block], int]:
+def _plan(batch: int, axes: Axes, depth: int, width: int, budget: Budget) -> tuple[list[Block], int]:
     tile_axes = _tile_axes(axes)
     tiles = batch * tile_axes[0].count * tile_axes[1].count
     cost = tiles * (POINTS * depth * width + _TRANSFORM_COST * (depth + width))
-    threads = min(blocks.threads_for(cost * MULTIPLY_NANOSECONDS, threads), max(1, tiles // _FEWEST_TILES))
+    threads = min(budget.threads_for(cost * MULTIPLY_NANOSECONDS), max(1, tiles // _FEWEST_TILES))
     return cut(batch, tile_axes, _BLOCK_TILES, threads), threads
 
 
 def _planes(slot: str, planes: tuple[int, int], *shape: int) -> Array:
     size = math.prod(shape)
-    return blocks.scratch(np, slot, (*planes, size + _SKEW), _FLOAT)[..., :size].reshape(*planes, *shape)
+    return scratch(np, slot, (*planes, size + _SKEW), _FLOAT)[..., :size].reshape(*planes, *shape)
 
 
 def _transform_each(matrix: Array, cells: Array, out: Array) -> None:
@@ -106,31 +107,42 @@ def _transform_each(matrix: Array, cells: Array, out: Array) -> None:
     Where BLAS copies its operands, so small a product costs more than a copy that makes one of a whole row.
     """
     if blocks.multiplies_in_place():
-        np.matmul(matrix, cells, out=out)
+        do(np.matmul, matrix, cells, out=out)
         return
     cells, out = cells.swapaxes(-2, -3), out.swapaxes(-2, -3)
     if out.flags.c_contiguous:
-        rows = blocks.scratch(np, "rows", cells.shape, _FLOAT)
-        rows[...] = cells
-        np.matmul(matrix, rows.reshape(*rows.shape[:-2], -1), out=out.reshape(*out.shape[:-2], -1))
+        rows = scratch(np, "rows", cells.shape, _FLOAT)
+        assign(rows, cells)
+        do(np.matmul, matrix, rows.reshape(*rows.shape[:-2], -1), out=out.reshape(*out.shape[:-2], -1))
     else:
-        rows = blocks.scratch(np, "rows", out.shape, _FLOAT)
-        np.matmul(matrix, cells.reshape(*cells.shape[:-2], -1), out=rows.reshape(*rows.shape[:-2], -1))
-        out[...] = rows
+        rows = scratch(np, "rows", out.shape, _FLOAT)
+        do(np.matmul, matrix, cells.reshape(*cells.shape[:-2], -1), out=rows.reshape(*rows.shape[:-2], -1))
+        assign(out, rows)
 
 
 def convolve(
-    x: Array, points: Array, axes: Axes, out: Array, finish: Finish, directly: Callable[[], object]
+    x: Array, filters: Array, axes: Axes, out: Array, finish: Finish, directly: Callable[[], object]
 ) -> None:
-    """Convolve with filters from `transform_filters`, or call `directly` if a value is not finite.
+    """Convolve, or call `directly` if a value is not finite.
 
     An infinity would spread over its whole tile, and as NaN.
     """
-    _, depth, width = points.shape
+    *_, depth, width = filters.shape
     step = TILE + 1 - axes[0].size
     to_points, _, from_points = _transforms(axes[0].size)
+    transform = functools.partial(_transform_filters, filters)
+    points = derived(np, "weights", filters, (POINTS, depth, width), _FLOAT, transform)
     points = points.reshape(TILE, TILE, depth, width)
-    spoiled = []
+    spoiled: list[Array] = []
+
+    def check(results: Array) -> None:
+        if not np.isfinite(results).all():
+            spoiled.append(results)
+
+    def repair() -> None:
+        if spoiled:
+            spoiled.clear()
+            directly()
 
     def run(block: Block) -> None:
         images, down, across = block.counts
@@ -141,36 +153,34 @@ def convolve(
         cells = blocks.strided(
             np, region, (images, rows, across, TILE, depth), (image, row, step * cell, cell, item)
         )
-        half = blocks.scratch(np, "windows", (images, rows, TILE, across, depth), _FLOAT)
+        half = scratch(np, "windows", (images, rows, TILE, across, depth), _FLOAT)
         _transform_each(to_points, cells, half.swapaxes(2, 3))
         image, row, point, _, _ = half.strides
         cells = blocks.strided(
             np, half, (images, down, TILE, TILE, across * depth), (image, step * row, point, row, item)
         )
         data = _planes("region", (TILE, TILE), images, down, across * depth)
-        np.matmul(to_points, cells, out=data.transpose(2, 3, 1, 0, 4))
+        do(np.matmul, to_points, cells, out=data.transpose(2, 3, 1, 0, 4))
 
         products = _planes("windows", (TILE, TILE), tiles, width)
-        np.matmul(data.reshape(TILE, TILE, tiles, depth), points, out=products)
+        do(np.matmul, data.reshape(TILE, TILE, tiles, depth), points, out=products)
 
         half = _planes("region", (TILE, step), tiles * width)
-        np.matmul(from_points, products.reshape(TILE, TILE, -1).transpose(1, 0, 2), out=half)
+        do(np.matmul, from_points, products.reshape(TILE, TILE, -1).transpose(1, 0, 2), out=half)
         chosen, tall, wide = block.target
         target = out[chosen, tall.start * step : tall.stop * step, wide.start * step : wide.stop * step]
         shape = (images, down * step, across * step, width)
         direct = target.shape == shape and target.flags.c_contiguous
-        whole = target if direct else blocks.scratch(np, "windows", shape, _FLOAT)
+        whole = target if direct else scratch(np, "windows", shape, _FLOAT)
         cells = half.reshape(TILE, step, images, down, across, width).transpose(2, 3, 1, 4, 0, 5)
         _transform_each(from_points, cells, whole.reshape(images, down, step, across, step, width))
         # Each result of a tile has a term, if only 0 times a value, from each of its products.
-        if not np.isfinite(whole[:, ::step, ::step]).all():
-            spoiled.append(block)
+        do(check, whole[:, ::step, ::step])
         if direct:
             finish(target)
         else:
             finish(whole)
-            target[...] = whole[:, : target.shape[1], : target.shape[2]]
+            assign(target, whole[:, : target.shape[1], : target.shape[2]])
 
-    blocks.run_blocks(run, *_plan(len(x), axes, depth, width, blocks.threads_of(np)))
-    if spoiled:
-        directly()
+    run_blocks(run, *_plan(len(x), axes, depth, width, blocks.budget(np)))
+    do(repair)
