@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import numbers
 import re
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Self
@@ -14,11 +15,13 @@ from actorflow._cluster.control import DEFAULT_TIMEOUT
 from actorflow._cluster.credential import Credential, Path
 from actorflow._cluster.worker import Worker
 from actorflow._engine import waiting
+from actorflow._engine.notices import log
 from actorflow._invalid import InvalidTypeError
 from actorflow.errors import InvalidArgumentError
 
 MOST_WORKERS = 1024
 _MOST_CALLS = 64
+_NOTICEABLE_SECONDS = 0.1
 _JOB = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
 
 
@@ -106,7 +109,13 @@ class Cluster:
         if not self._workers:
             raise InvalidArgumentError("the cluster has no workers; give af.Cluster their addresses")
         if not self._devices:
+            began = time.monotonic()
             self.connect()
+            if (seconds := time.monotonic() - began) > _NOTICEABLE_SECONDS and waiting.running_loop():
+                message = (
+                    "connecting blocked the event loop for %.1f s; `await cluster.connect_async()` first"
+                )
+                log("warning", message, seconds)
         return self._devices
 
     def close(self) -> None:

@@ -46,10 +46,15 @@ class Conveyor:
         self._shipments: deque[Iterator[bytes | memoryview]] = deque()
         self._bell = Bell()
 
-    def send(self, message: Message, arrays: Sequence[Array] = ()) -> None:
-        """Never blocks. `arrays` are kept until they have gone, and must not change."""
+    def send(
+        self, message: Message, arrays: Sequence[Array] = (), is_wanted: Callable[[], bool] | None = None
+    ) -> None:
+        """Never blocks. `arrays` are kept until they have gone, and must not change.
+
+        `is_wanted` is asked when their turn comes.
+        """
         if arrays:
-            self._shipments.append(_items(message, arrays))
+            self._shipments.append(_items(message, arrays, is_wanted))
         else:
             self._notes.append(marshal.dumps(message))
         self._bell.ring()
@@ -144,7 +149,11 @@ def _unseal(connection: Connection, destination: memoryview, following: Iterator
     raise HungUp
 
 
-def _items(message: Message, arrays: Sequence[Array]) -> Iterator[bytes | memoryview]:
+def _items(
+    message: Message, arrays: Sequence[Array], is_wanted: Callable[[], bool] | None
+) -> Iterator[bytes | memoryview]:
+    if is_wanted is not None and not is_wanted():
+        return
     flips = [array.flags.f_contiguous and not array.flags.c_contiguous for array in arrays]
     arrays = [array.T if flip else array for array, flip in zip(arrays, flips, strict=True)]
     specs = [(rows.dtype.char, rows.shape, flip) for rows, flip in zip(arrays, flips, strict=True)]

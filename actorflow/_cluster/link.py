@@ -15,7 +15,8 @@ import threading
 import time
 import weakref
 from collections import deque
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -37,6 +38,8 @@ from actorflow._wire.channel import Bell, Channel
 from actorflow._wire.parcels import Parcel, in_order
 from actorflow._wire.protocol import Message
 from actorflow.errors import ActorflowError, UnavailableError
+
+T = TypeVar("T")
 
 _BEATS = 10  # heartbeats in one timeout
 _PROBE_SECONDS = 0.5
@@ -215,10 +218,15 @@ class RemoteLink(Link):
 
     # Large arrays
 
-    def lend(self, lane: Scheduler, parcel: Parcel, snapshot: Array) -> list[Any]:
-        number = next(self._numbers)
-        self._conveyor.send(number, [in_order(snapshot, parcel)])
-        return [protocol.UNLOAD, 0, number]
+    def lend(self, lane: Scheduler, parcel: Parcel, snapshot: Array, emit: Callable[[list[Any]], T]) -> T:
+        instruction, lock = [protocol.UNLOAD, 0, next(self._numbers)], self._lane.lock
+
+        def was_emitted() -> bool:
+            with lock:  # held by the caller now, whom a signal may stop before the instruction gets its id
+                return instruction[1] != 0
+
+        self._conveyor.send(instruction[2], [snapshot.T if transposed else snapshot], was_emitted)
+        return emit(instruction)
 
     def borrow(self, lane: Scheduler, waiter: Waiter, ticket: int, packed: Message) -> None:
         if not isinstance(waiter.result, _Delivery):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import pickle
 import threading
@@ -163,8 +164,10 @@ class Lane(Scheduler):
         with self.lock:
             if link is not None and link is not self.link:  # the actor died, and its arena with it
                 return self.put(array, self.pack(array))
-            instruction = [protocol.PUT, 0, parcel] if link is None else link.lend(self, parcel, kept)
-            value = self.emit(instruction, kind)
+            if link is None:
+                value = self.emit([protocol.PUT, 0, parcel], kind)
+            else:
+                value = link.lend(self, parcel, kept, functools.partial(self.emit, kind=kind))
             self.charge(value.id, array.nbytes)
         return value
 

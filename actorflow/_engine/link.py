@@ -6,9 +6,9 @@ import abc
 import contextlib
 import socket
 import weakref
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from types import MethodType
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -20,6 +20,8 @@ from actorflow._wire.arena import Arena, Heap
 from actorflow._wire.channel import Channel
 from actorflow._wire.parcels import Parcel
 from actorflow._wire.protocol import Message
+
+T = TypeVar("T")
 
 _MAPPED_BYTES = 2 << 20  # from here up, mapping a result costs less than copying it
 
@@ -65,8 +67,8 @@ class Link(abc.ABC):
     peers: weakref.WeakSet[Link]
 
     @abc.abstractmethod
-    def lend(self, lane: Scheduler, parcel: Parcel, snapshot: Array) -> list[Any]:
-        """Give the actor a large input. Returns the instruction that takes it in, to be emitted next."""
+    def lend(self, lane: Scheduler, parcel: Parcel, snapshot: Array, emit: Callable[[list[Any]], T]) -> T:
+        """Give the actor a large input, and `emit` the instruction that takes it in."""
 
     @abc.abstractmethod
     def borrow(self, lane: Scheduler, waiter: Waiter, ticket: int, packed: Message) -> None:
@@ -126,9 +128,10 @@ class LocalLink(Link):
             self.channel = Channel(link)
             self._sockets = ours.pop_all()
 
-    def lend(self, lane: Scheduler, parcel: Parcel, snapshot: Array) -> list[Any]:
-        lane.lent[lane.last + 1] = snapshot
-        return [protocol.PUT, 0, parcel]
+    def lend(self, lane: Scheduler, parcel: Parcel, snapshot: Array, emit: Callable[[list[Any]], T]) -> T:
+        value = emit([protocol.PUT, 0, parcel])
+        lane.lent[lane.last] = snapshot
+        return value
 
     def borrow(self, lane: Scheduler, waiter: Waiter, ticket: int, packed: Message) -> None:
         if not waiter.done:

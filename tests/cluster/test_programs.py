@@ -1,6 +1,7 @@
 """The same programs, on workers."""
 
 import asyncio
+import gc
 import os
 import signal
 import sys
@@ -67,6 +68,23 @@ def test_ops_keep_their_order_behind_a_large_input(remote):
     note = af.kernel(lambda log, x: log.append(x.size) or np.array(log))
     note(log, remote.asarray(np.zeros(4 * MIB)))
     assert note(log, remote.asarray(np.zeros(3))).numpy().tolist() == [4 * MIB, 3]
+
+
+def test_an_input_that_ctrl_c_cuts_short_is_not_left_on_the_worker(remote, monkeypatch):
+    @af.kernel
+    def waiting_inputs():
+        gc.unfreeze()
+        (dock,) = (each for each in gc.get_objects() if type(each).__name__ == "Dock")
+        return len(dock._landed)
+
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(remote._engine.lanes[0], "emit", interrupt)
+        remote.asarray(np.zeros(MIB))
+    assert remote.asarray(np.ones(MIB)).numpy().min() == 1
+    assert int(waiting_inputs.on(remote.devices[0])()) == 0
 
 
 def test_a_small_reply_passes_a_large_one(remote):
