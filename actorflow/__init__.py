@@ -1,7 +1,7 @@
 """NumPy work on device processes that you can await."""
 
 import importlib
-from typing import Any
+import typing
 
 from actorflow import errors as errors
 from actorflow._array.creation import *
@@ -24,6 +24,19 @@ from actorflow._eager.tensor import Device as Device
 from actorflow._engine.reaper import ResourceCleanupStrategy as ResourceCleanupStrategy
 from actorflow._engine.scheduler import QueueLimit as QueueLimit
 
+if typing.TYPE_CHECKING:
+    from actorflow import fft as fft
+    from actorflow import linalg as linalg
+    from actorflow import nn as nn
+    from actorflow import random as random
+    from actorflow._cluster.cluster import Cluster as Cluster
+    from actorflow._graph.builder import OperationBuilder as OperationBuilder
+    from actorflow._graph.graph import Graph as Graph
+    from actorflow._graph.runner import Run as Run
+    from actorflow._graph.runner import Runner as Runner
+    from actorflow._graph.session import Session as Session
+    from actorflow._graph.store import Operation as Operation
+
 # Imported on first use, so that a program or an actor pays only for what it needs.
 _LAZY_MODULES = ("fft", "linalg", "nn", "random")
 _LAZY_NAMES = {
@@ -31,6 +44,8 @@ _LAZY_NAMES = {
     "ConfigProto": "actorflow._proto",
     "Graph": "actorflow._graph.graph",
     "GraphDef": "actorflow._proto",
+    "Operation": "actorflow._graph.store",
+    "OperationBuilder": "actorflow._graph.builder",
     "Run": "actorflow._graph.runner",
     "RunMetadata": "actorflow._proto",
     "RunOptions": "actorflow._proto",
@@ -39,10 +54,14 @@ _LAZY_NAMES = {
 }
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> typing.Any:
     if name in _LAZY_MODULES:
         return importlib.import_module(f"actorflow.{name}")
     if name not in _LAZY_NAMES:
         raise AttributeError(f"module 'actorflow' has no attribute {name!r}")
     globals()[name] = value = getattr(importlib.import_module(_LAZY_NAMES[name]), name)
     return value
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_LAZY_MODULES, *_LAZY_NAMES})
