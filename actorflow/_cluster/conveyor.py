@@ -25,6 +25,7 @@ import numpy as np
 from actorflow._cluster.connection import Connection, HungUp
 from actorflow._ops.spec import Array, DType
 from actorflow._wire.channel import Bell
+from actorflow._wire.parcels import as_stored
 from actorflow._wire.protocol import Message
 
 Cargo: TypeAlias = Sequence[Array] | MemoryError
@@ -118,7 +119,10 @@ class _Reader(NamedTuple):
                     yield _bytes_of(cargo[index])[filled : filled + size]
                 filled += size
         if not isinstance(cargo, MemoryError):
-            cargo = [rows.T if spec[2] else rows for rows, spec in zip(cargo, specs, strict=True)]
+            cargo = [
+                rows if order is None else rows.transpose(np.argsort(order))
+                for rows, (_, _, order) in zip(cargo, specs, strict=True)
+            ]
         self.arrive(message, cargo)
 
     def _read_length(self) -> Generator[memoryview, None, int]:
@@ -154,11 +158,9 @@ def _items(
 ) -> Iterator[bytes | memoryview]:
     if is_wanted is not None and not is_wanted():
         return
-    flips = [array.flags.f_contiguous and not array.flags.c_contiguous for array in arrays]
-    arrays = [array.T if flip else array for array, flip in zip(arrays, flips, strict=True)]
-    specs = [(rows.dtype.char, rows.shape, flip) for rows, flip in zip(arrays, flips, strict=True)]
-    yield marshal.dumps((message, specs))
-    for rows in arrays:
+    stored = [as_stored(array) for array in arrays]
+    yield marshal.dumps((message, [(rows.dtype.char, rows.shape, order) for rows, order in stored]))
+    for rows, _ in stored:
         # The iterator hands out the array's own memory, and gathers into its buffer only if that has gaps.
         with np.nditer(
             rows, ("external_loop", "buffered", "zerosize_ok"), order="C", buffersize=_PIECE // rows.itemsize

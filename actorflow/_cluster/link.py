@@ -225,7 +225,7 @@ class RemoteLink(Link):
             with lock:  # held by the caller now, whom a signal may stop before the instruction gets its id
                 return instruction[1] != 0
 
-        self._conveyor.send(instruction[2], [snapshot.T if transposed else snapshot], was_emitted)
+        self._conveyor.send(instruction[2], [in_order(snapshot, parcel)], was_emitted)
         return emit(instruction)
 
     def borrow(self, lane: Scheduler, waiter: Waiter, ticket: int, packed: Message) -> None:

@@ -25,12 +25,18 @@ def inline(array: Array) -> Parcel:
     return array.dtype.char, array.shape, array.tobytes()
 
 
+def as_stored(array: Array) -> tuple[Array, Any]:
+    """A dense array with its axes in the order of its memory, and that order. Others stay, with None."""
+    if not array.flags.c_contiguous:
+        order = slowest_first(array)
+        if (rows := array.transpose(order)).flags.c_contiguous:
+            return rows, order
+    return array, None
+
+
 def share(array: Array, heap: Heap, *, snapshot: bool) -> tuple[Parcel, Array]:
     """The parcel for a large array, and the array that must be kept for its sake."""
-    order = None if array.flags.c_contiguous else slowest_first(array)
-    if order is not None and not array.transpose(order).flags.c_contiguous:
-        order = None
-    rows = array if order is None else array.transpose(order)
+    rows, order = as_stored(array)
     offset = heap.arena.offset_of(rows) if not snapshot and rows.flags.c_contiguous else None
     if offset is None:
         source, rows = rows, heap.empty(rows.dtype, rows.shape)

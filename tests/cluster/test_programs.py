@@ -54,6 +54,12 @@ def test_any_layout_travels_each_way(remote, dtype, lay_out):
     np.testing.assert_array_equal(view.to_device(remote.devices[2]).numpy(), lay_out(array), strict=True)
 
 
+def test_a_dense_layout_is_kept(remote):
+    array = np.arange(60_000).reshape(30, 40, 50).transpose(1, 2, 0)
+    result = remote.asarray(array).to_device(remote.devices[2]).numpy()
+    assert result.strides == array.strides and (result == array).all()
+
+
 def test_an_input_is_a_snapshot_and_a_sent_value_survives_a_write(remote):
     array = np.ones(4 * MIB)
     tensor = remote.asarray(array)
