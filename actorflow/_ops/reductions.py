@@ -46,7 +46,8 @@ def _reduce(xp: Any, x: Array, name: str, axis: Axes, keepdims: bool, named: dic
     x = xp.asarray(x)
     # Complex products round differently in the loops that NumPy may choose for a part.
     if x.nbytes < _THREADED_BYTES or type(axis) is not int or x.dtype.kind == "c":
-        return getattr(x, name)(axis, keepdims=keepdims, **named)
+        # NumPy lets a 0-d array be reduced along axis 0, and CuPy does not.
+        return getattr(x, name)(axis if x.ndim else None, keepdims=keepdims, **named)
     result = reduce_lines(operator.methodcaller(name, axis, keepdims=True, **named), x, axis)
     return result if keepdims else result.squeeze(axis)
 
@@ -64,7 +65,8 @@ def _spread(name: str) -> Callable[..., Array]:
 def _count_nonzero(xp: Any, x: Array, *, axis: Axes, keepdims: bool) -> Array:
     if axis is None and not keepdims:
         return xp.asarray(xp.count_nonzero(x))
-    return xp.asarray(x).astype(bool, copy=False).sum(axis=axis, dtype=np.intp, keepdims=keepdims)
+    truths = xp.asarray(x).astype(bool, copy=False)
+    return truths.sum(axis=axis if truths.ndim else None, dtype=np.intp, keepdims=keepdims)
 
 
 SUM = _reduction("sum", _method("sum"), "dtype")

@@ -34,6 +34,7 @@ SAME = {
     "huge-int": (lambda xp, x: xp.where(x < 2**70, x * 2**70, 0), FLOATS),
     "clip-nan": (lambda xp, x: xp.clip(x[2], x[0], 3), NANS),
     "first-nan": (lambda xp, x: xp.stack([xp.argmax(x, axis=1), xp.argmin(x, axis=1)]), NANS),
+    "0-d-axis": (lambda xp, x: x.sum(axis=0) + x.argmax(axis=0) + xp.count_nonzero(x, axis=0), np.array(2.0)),
     "isclose": (lambda xp, x: xp.isclose(x, 0.1, rtol=0, atol=0), FLOATS.astype("f")),
     "last-write": (set_twice, NANS),
     "sort-columns": (lambda xp, x: xp.sort(x.T, axis=0), NANS),

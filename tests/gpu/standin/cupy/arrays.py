@@ -42,6 +42,9 @@ def _lift(function, parameters):
             values = value if parameter[0] == "*" else [value] * parameter.isupper()
             if not all(isinstance(x, ndarray) for x in values):
                 raise AttributeError(f"CuPy's {function.__name__} needs a device array for {parameter}")
+        axis = (dict(zip(names, args, strict=False)) | named).get("axis")
+        if "keepdims" in names and axis in (0, -1) and not args[0].ndim:
+            raise np.exceptions.AxisError(axis, 0)
         result = function(*unwrapped(args), **{name: unwrapped(value) for name, value in named.items()})
         return ndarray.of(result, *args, *named.values())
 

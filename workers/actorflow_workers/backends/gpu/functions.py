@@ -112,6 +112,8 @@ def _clip(xp: Any, x: Array, *bounds: Array, lower: bool, upper: bool, out: Arra
 def _extreme(name: str, xp: Any, x: Array, **settings: Any) -> Array:
     """CuPy finds any one of several NaNs, and NumPy the first."""
     x = xp.asarray(x)
+    if not x.ndim:
+        return xp.zeros((), np.intp)
     found = getattr(x, name)(**settings)
     if x.dtype.kind not in "fc":
         return found
