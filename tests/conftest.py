@@ -25,7 +25,8 @@ def shared_sessions(shared_session):
 @pytest.fixture
 def device_kind(request):
     """What the test's `device` is. It is "cpu" for a test that takes none."""
-    return request.node.callspec.params["device"] if "device" in request.fixturenames else "cpu"
+    kind = request.node.callspec.params["device"] if "device" in request.fixturenames else "cpu"
+    return kind if kind in GPU_KINDS else "cpu"  # a test may have a parameter of its own by that name
 
 
 @pytest.fixture
