@@ -9,7 +9,7 @@ import click
 
 from actorflow.errors import ActorflowError
 
-COMMANDS = ("keygen", "status", "worker")
+COMMANDS = ("inspect", "keygen", "run", "status", "worker")
 
 
 class _Group(click.Group):

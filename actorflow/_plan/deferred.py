@@ -18,6 +18,7 @@ from actorflow._plan.recorder import Recorder, UndecidedError
 from actorflow._tf.registry import OpType
 
 _CACHED_FORMS = 256
+_PLAIN_ATTRS = (int, float, str, np.dtype)
 
 _Form = Callable[..., tuple[Array, ...]]
 
@@ -42,6 +43,11 @@ class Deferred:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Deferred, (self._op_type, self._name, self._attrs, self._fixed)
+
+    def likeness(self) -> Hashable:
+        """What is equal for nodes that give the same outputs for the same inputs."""
+        plain = all(isinstance(value, _PLAIN_ATTRS) for value in self._attrs.values())
+        return (self.type, repr(sorted(self._attrs.items()))) if plain and not self.stateful else self
 
     def __call__(self, xp: Any, inputs: Sequence[Array]) -> Array:
         """The node's one output, or the tuple of its outputs."""

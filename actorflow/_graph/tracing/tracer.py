@@ -16,6 +16,7 @@ from actorflow._ops.spec import UNKNOWN, AnySpec, Spec, Unranked
 from actorflow._ops.table import PART
 from actorflow._plan.constants import Constants
 from actorflow._plan.deferred import Deferred
+from actorflow._plan.outlines import outline
 from actorflow._plan.program import Constant, Guard, Value
 from actorflow._plan.recorder import Recorder, UndecidedError
 from actorflow._proto.values import RESOURCE, VARIANT, OpaqueType
@@ -178,7 +179,11 @@ class Tracer(Recorder):
         deferred = Deferred(op_type, self.origin.name, attrs, [type(value) is Constant for value in inputs])
         specs = [spec_for(dtype) for dtype in op_type.signature.output_dtypes(attrs)]
         if len(specs) == 1:
-            return [self.emit(LOWERED, inputs, (deferred,), specs[0])]
+            return [
+                self.emit(
+                    LOWERED, inputs, (deferred,), spec_for(specs[0].dtype, outline(op_type.name, inputs))
+                )
+            ]
         outputs = self.emit_parts(LOWERED, inputs, (deferred,), *specs)
         if not outputs:  # a check
             self.steps[-1].pinned = True  # type: ignore[union-attr]

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from actorflow._ops.plan import KEEP
+from actorflow._ops.plan import KEEP, LOWERED
 from actorflow._ops.spec import AnySpec, Array, Spec
 from actorflow._ops.table import Attrs, Op
 from actorflow._plan.constants import Constants, key_of
@@ -140,12 +140,13 @@ class Rewriter(Recorder):
     def _keep(self, statement: Statement) -> Value:
         """Append `statement`, unless an earlier one has the same result."""
         op, result = statement.op, statement.result
-        if op.pure and not op.foreign:
+        if op is LOWERED or (op.pure and not op.foreign):
+            attrs = statement.attrs[0].likeness() if op is LOWERED else statement.attrs
             operands = [
                 x if isinstance(x, Value) and type(x) is not Constant else key_of(x)
                 for x in statement.operands
             ]
-            earlier = self._computed.setdefault((op, statement.attrs, statement.guard, *operands), result)
+            earlier = self._computed.setdefault((op, attrs, statement.guard, *operands), result)
             if earlier is not result:
                 return earlier
         self.steps.append(statement)

@@ -63,7 +63,8 @@ def bias_add(node: Node, x: Tensor, bias: Tensor) -> Tensor:
     if x.ndim < 2:
         raise ValueError(f"the input must have at least 2 dimensions, not {x.ndim}")
     first = channels_first(node)
-    _check_channels(x.shape[1 if first else -1], bias=bias)
+    axis, outline = 1 if first else -1, x._spec.shape  # the other sizes may be known only in a run
+    _check_channels((outline and outline[axis]) or x.shape[axis], bias=bias)
     return x + (reshape(bias, (*bias.shape, *[1] * (x.ndim - 2))) if first else bias)
 
 
