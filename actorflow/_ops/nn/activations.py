@@ -78,7 +78,7 @@ def _one_plus_exp_of_minus(xp: Any, x: Array) -> Array:
 
 def _sigmoid(xp: Any, x: Array, out: Array = None) -> Array:
     # Not through tanh, which is quicker but keeps no digits of a small result.
-    return xp.divide(1.0, _one_plus_exp_of_minus(xp, x), out=out)
+    return xp.reciprocal(_one_plus_exp_of_minus(xp, x), out=out)
 
 
 def _silu(xp: Any, x: Array, out: Array = None) -> Array:

@@ -43,7 +43,7 @@ _ELEMENT_AT = {
 
 
 def unroll(program: Program, constants: Constants) -> None:
-    if not any(isinstance(step, Loop) for step in program.steps):
+    if not any(isinstance(step, Loop) or getattr(step, "op", None) in _ELEMENT_AT for step in program.steps):
         return
     recorder, replaced, room = Recorder(constants), Substitution(), MAX_STATEMENTS
     for step in map(replaced.applied, program.steps):

@@ -42,10 +42,7 @@ class Chain:
         for number, result in sorted(results.items()):
             if isinstance(result, Exception):
                 raise as_ours(result, str(self._origins[number - len(operands)]))
-        result = results[self._last]
-        if out is not None and not result.flags.c_contiguous:  # it has taken its operands' layout
-            out[...] = result.copy()
-        return result if out is None else out
+        return results[self._last]
 
 
 def chained(region: Region) -> list[Statement]:

@@ -201,8 +201,8 @@ class _Recorder:
             kernel(x, *operands[1:], out=out)
         elif op.elementwise:
             _note_elementwise(kernel, statement, operands, self._overwriting(result, spec, read))
-        elif op.takes_out or op is GROUP:
-            do(kernel, *operands, out=self._place(result, spec))
+        elif op is GROUP or (op.takes_out and all(self.arrays[x].flags.c_contiguous for x in read)):
+            do(_write_result, kernel, operands, self._place(result, spec))
         else:
             do(_copy_result, kernel, operands, self._place(result, spec))
         self._unread.subtract(read)
@@ -240,6 +240,12 @@ class _Recorder:
         self._tenants[id(home)] -= 1
         if not self._tenants[id(home)]:
             self._buffers.give(home)
+
+
+def _write_result(kernel: Callable[..., Array], operands: Sequence[Any], out: Array) -> None:
+    result = kernel(*operands, out=out)
+    if result is not out:  # it may lie in that memory in another order
+        out[...] = result
 
 
 def _copy_result(kernel: Callable[..., Array], operands: Sequence[Any], out: Array) -> None:
