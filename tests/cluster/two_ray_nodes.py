@@ -1,5 +1,6 @@
 """Workers on a real Ray of two nodes. Run by `run_isolated`, in a network that has only loopback."""
 
+import os
 import sys
 
 import numpy as np
@@ -30,8 +31,11 @@ def works(device):
 
 def main(folder):
     require_isolation()
+    os.environ["RAY_TMPDIR"] = folder  # so that no note of another Ray is found
+    with pytest.raises(UnavailableError, match="no Ray cluster to join"):
+        af.Cluster.on_ray(workers=1)
     nodes = Nodes()
-    nodes.add_node(**NODE, include_dashboard=False, temp_dir=folder)
+    nodes.add_node(**NODE, include_dashboard=False)
     second = nodes.add_node(**NODE)
     ray.init(address=nodes.address, log_to_driver=False)
     with pytest.raises(InvalidArgumentError, match="workers is a whole number"):
@@ -67,8 +71,12 @@ def main(folder):
     eventually(lambda: all(map(is_gone, processes)) and ray.available_resources().get("CPU") == 2, 30)
     with pytest.raises(FailedPreconditionError, match="closed"):
         af.EagerSession(cluster=cluster)
-    print("ok released")
     ray.shutdown()
+    os.environ["RAY_ADDRESS"] = nodes.address
+    with pytest.raises(InvalidArgumentError, match="no gpu:0"):
+        af.Cluster.on_ray(workers=1, devices=["gpu:0"]).__enter__()
+    assert not ray.is_initialized()  # it joined by itself, and so it left
+    print("ok released")
     nodes.shutdown()
 
 
