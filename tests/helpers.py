@@ -8,12 +8,19 @@ import time
 
 import numpy as np
 import psutil
+import pytest
 
 import actorflow as af
 
 MIB = 1 << 20
 SIZES = [16, 8192, 8193, 200_000, 600_000]
 """Counts of float32 on both sides of each threshold: inline, shared, shared result, mapped and fused."""
+
+SOAK_SECONDS = float(os.environ.get("ACTORFLOW_SOAK", 0))
+"""Set by `make soak`, under which tests take their long forms."""
+soak_only = pytest.mark.skipif(
+    not SOAK_SECONDS, reason="needs minutes, gigabytes or a quiet machine: make soak"
+)
 
 
 def eventually(condition, seconds=10):

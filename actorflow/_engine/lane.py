@@ -90,6 +90,7 @@ class Supervisor(Protocol):
     """What a lane needs of the engine."""
 
     lock: threading.RLock
+    lanes: list[Lane]
     unread: UnreadFailures
     notices: Notices
 
@@ -136,7 +137,8 @@ class Lane(Scheduler):
         route = Route(next(self._codes), pickle.dumps(definition), self.kind(definition.result))
         with self.lock:
             self._routes[route.code] = route
-            self.urgent.append((protocol.DEFINE, route.code, route.definition))
+            # First, since another urgent message may have the actor look at the ops of the same frame.
+            self.urgent.insert(0, (protocol.DEFINE, route.code, route.definition))
         return route
 
     def emit(self, instruction: list[Any], kind: Kind) -> Value:
@@ -174,6 +176,9 @@ class Lane(Scheduler):
     def borrow(self, waiter: Waiter, ticket: int, packed: Message) -> None:
         assert self.link is not None
         self.link.borrow(self, waiter, ticket, packed)
+
+    def peer(self, index: int) -> Scheduler:
+        return self.supervisor.lanes[index]
 
     def part(self, peer: int, ticket: str, reason: str) -> None:
         assert self.link is not None

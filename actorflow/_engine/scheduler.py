@@ -9,6 +9,7 @@ called again with the same report, so each of its effects is safe to repeat.
 
 from __future__ import annotations
 
+import itertools
 from collections import deque
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -75,6 +76,9 @@ class Scheduler:
         self.reserved_bytes = 0  # for inputs that are still being copied
         self._wanting_room: deque[tuple[int, Waiter]] = deque()
         self._ticket = 0
+        self._tickets: dict[int, list[int]] = {}  # by id, but only up to the ticket `_indexed_through`
+        self._indexed_through = 0
+        self._arriving: dict[int, Failure] = {}  # sent here by a peer, and not yet reported from here
         self._unread, self._notices = unread, notices
 
     @property
@@ -152,10 +156,19 @@ class Scheduler:
             return False
         self.failures[key] = failure = Failure(*failures.cancellation(self.name))
         self.urgent.append((protocol.CANCEL, key))
-        for waiter in self.waiters.values():
-            if waiter.key == key:
+        for ticket in self._tickets_for(key):
+            if waiter := self.waiters.get(ticket):
                 waiter.settle(failure=failure)
         return True
+
+    def _tickets_for(self, key: int) -> list[int]:
+        """Cancellations keep this index, so that a fetch pays nothing for it and each is looked at once."""
+        if len(self._tickets) > 2 * len(self.waiters):
+            self._tickets, self._indexed_through = {}, 0
+        for ticket in itertools.takewhile(self._indexed_through.__lt__, reversed(self.waiters)):
+            self._tickets.setdefault(self.waiters[ticket].key, []).append(ticket)
+        self._indexed_through = self._ticket
+        return self._tickets.pop(key, [])
 
     def take_report(self, report: Message) -> None:
         done, self.live_tensors, self.live_bytes, self._held_bytes, replies = report
@@ -185,6 +198,9 @@ class Scheduler:
         """Settle `waiter` with arrays that the actor lends."""
         raise NotImplementedError
 
+    def peer(self, index: int) -> Scheduler:
+        raise NotImplementedError
+
     def part(self, peer: int, ticket: str, reason: str) -> None:
         """Fail the moves between this device and `peer`, whose connection broke."""
         raise NotImplementedError
@@ -198,13 +214,17 @@ class Scheduler:
             case protocol.UNPARKED, key:
                 self.parked.discard(key)
             case protocol.FAILED, key, failure:
-                self._unread.hold(
-                    self.failures.setdefault(key, Failure(*failure)), (self.index, key), self.name
-                )
+                held = self.failures.setdefault(key, Failure(*failure))
+                self._unread.hold(held, (self.index, key), self.name)
+                if self._arriving.get(key, held).key != held.key:  # the move was cancelled, or cut off
+                    self._unread.release(self._arriving[key], (self.index, key))
+                self._arriving.pop(key, None)
             case protocol.FORGOTTEN, key if key in self.failures:
-                self._unread.release(self.failures.pop(key), (self.index, key), self.name)
+                self._unread.release(self.failures.pop(key), (self.index, key))
             case protocol.FORWARDED, peer, key, failure:
-                self._unread.hold(Failure(*failure), (peer, key), self.name)
+                if not (target := self.peer(peer)).is_settled(key):  # or its report has come first
+                    target._arriving[key] = sent = Failure(*failure)
+                    self._unread.hold(sent, (peer, key), self.name)
             case protocol.OUTPUT, stream, text:
                 self._notices.output(stream, text)
             case protocol.WARNING, *warning:
@@ -217,8 +237,10 @@ class Scheduler:
         self.loss = loss
         self.lost_through = self.done = self.last
         self.live_tensors = self.live_bytes = self._held_bytes = self.input_bytes = 0
-        for key, failure in self.failures.items():
-            self._unread.release(failure, (self.index, key), self.name)
+        for key, failure in [*self.failures.items(), *self._arriving.items()]:
+            self._unread.release(failure, (self.index, key))
+        self._unread.stop_expecting(self.name)
+        self._arriving.clear()
         waiters = list(self.waiters.values())
         wanting_room = [waiter for _, waiter in self._wanting_room]
         for table in (self.outbox, self.urgent, self.parked, self.failures, self.waiters, self.lent):

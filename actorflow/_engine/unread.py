@@ -16,7 +16,6 @@ Holder: TypeAlias = tuple[int, int]  # a device's index and an id on it
 class _Record:
     failure: Failure
     holders: set[Holder] = field(default_factory=set)
-    former: set[Holder] = field(default_factory=set)  # on other devices than the one where it arose
     origin_heard: bool = False
     read: bool = False
 
@@ -37,15 +36,17 @@ class UnreadFailures:
             return
         record = self._records.setdefault(failure.key, _Record(failure))
         record.origin_heard |= reporter == failure.device
-        if holder not in record.former:
-            record.holders.add(holder)
-        self._close_if_lost(record)
+        record.holders.add(holder)
 
-    def release(self, failure: Failure, holder: Holder, reporter: str) -> None:
+    def release(self, failure: Failure, holder: Holder) -> None:
         if record := self._records.get(failure.key):
             record.holders.discard(holder)
-            if reporter != failure.device:
-                record.former.add(holder)
+            self._close_if_lost(record)
+
+    def stop_expecting(self, device: str) -> None:
+        """The actor of `device` has died, and will not report the failures that it passed on."""
+        for record in list(self._records.values()):
+            record.origin_heard |= record.failure.device == device
             self._close_if_lost(record)
 
     def mark_read(self, failure: Failure) -> None:

@@ -229,8 +229,12 @@ class Executor:
                 break
             step = self._steps[item[0]]
             missing = {source for source in step.inputs(item) if source not in self._values}
-            if not missing and (step.quick is not None or item[0] == protocol.PUT):
-                self._start(Task(step, queue.popleft()))  # a scalar for the chain, most likely
+            if item[0] == protocol.PUT:
+                self._start(Task(step, queue.popleft()))
+            elif not missing and step.quick is not None:  # a scalar for the chain, most likely
+                if not self._run_quickly(Task(step, item)):
+                    break
+                queue.popleft()
             elif (
                 step.fuses
                 and step.definition.result.shape == first.definition.result.shape  # type: ignore[attr-defined]
@@ -243,6 +247,20 @@ class Executor:
                 break
             reached = item[1]
         return reached  # type: ignore[no-any-return]
+
+    def _run_quickly(self, task: Task) -> bool:
+        """Whether `task` succeeded. No message is taken, for it would miss a chain that is half gathered."""
+        key, quick = task.instruction[1], task.step.quick
+        assert quick is not None
+
+        def job() -> dict[int, Any]:
+            return {key: quick(task.instruction)}
+
+        try:
+            self._ledger.succeed(key, (job if self._spans is None else self._traced(job, [task]))()[key])
+        except Exception:
+            return False  # it fails in its turn
+        return True
 
     def finish(self, tasks: dict[int, Task], results: dict[int, Any]) -> None:
         """Settle those of `tasks` that have a result or an exception."""

@@ -129,6 +129,7 @@ class Transfers:
         self._lost[peer] = through, failure
         for key, (_, instruction) in list(self.ledger.parked.items()):
             if instruction[0] == protocol.RECEIVE and instruction[2] == peer and key <= through:
+                self._early.pop(key, None)  # a promoted op is parked before it has looked there
                 self.ledger.fail(key, failure)
 
     def abandon(self, instruction: Message) -> None:
