@@ -52,13 +52,25 @@ _LAZY_NAMES = {
     "Runner": "actorflow._graph.runner",
     "Session": "actorflow._graph.session",
 }
+_ELSEWHERE = {"constant": "af.asarray", "placeholder": "graph.placeholder", "tensor": "af.asarray"}
+
+
+def _advice(name: str) -> str:
+    """Where to find what users of other libraries look for here."""
+    if name.startswith("_"):
+        return ""
+    if name in _ELSEWHERE:
+        return f"; use {_ELSEWHERE[name]}"
+    if callable(vars(importlib.import_module("numpy")).get(name)):
+        return f"; use numpy.{name}: NumPy's functions take tensors"
+    return f"; use af.nn.{name}" if name in __getattr__("nn").__all__ else ""
 
 
 def __getattr__(name: str) -> typing.Any:
     if name in _LAZY_MODULES:
         return importlib.import_module(f"actorflow.{name}")
     if name not in _LAZY_NAMES:
-        raise AttributeError(f"module 'actorflow' has no attribute {name!r}")
+        raise AttributeError(f"module 'actorflow' has no attribute {name!r}{_advice(name)}")
     globals()[name] = value = getattr(importlib.import_module(_LAZY_NAMES[name]), name)
     return value
 

@@ -63,8 +63,8 @@ def write_timeline(path: str | os.PathLike[str], lanes: Mapping[str, Iterable[Sp
                 "pid": pid,
                 "tid": thread,
                 "ts": start / 1000,
-                "dur": (end - start) / 1000,
-                "args": {"detail": detail},
+                "dur": end / 1000 - start / 1000,  # rounded as the starts are, so that spans still nest
+                "args": {"detail": detail} if detail else {},
             }
             for name, detail, start, end, thread in spans
         )

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextvars import ContextVar
+from types import CoroutineType
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 import numpy as np
@@ -142,6 +143,8 @@ def host_array(value: Any, dtype: DTypeLike | None = None) -> NDArray[Any]:
         except (TypeError, ValueError, OverflowError) as error:
             raise as_ours(error, "asarray") from None
     if array.dtype.kind not in NUMERIC_KINDS:
+        if isinstance(value, CoroutineType):
+            raise InvalidTypeError(f"{value.__qualname__}(...) gives a coroutine; put `await` before it")
         raise InvalidTypeError(
             f"asarray: tensors hold numbers and booleans, but this {type(value).__name__} has dtype "
             f"{array.dtype}; convert it first, or pass it to a kernel as a plain argument"

@@ -133,7 +133,8 @@ class Context:
         source = value.kind.lane
         if source not in self._names:
             raise InvalidArgumentError(
-                f"{op.name}: its inputs belong to different sessions; bring one over with session.asarray()"
+                f"{op.name}: its inputs belong to different sessions; bring one over with session.asarray(), "
+                "or make them all inside `with session.as_default():`"
             )
         policy = self._options.device_placement_policy
         if policy is DevicePlacementPolicy.SILENT_FOR_INT32 and value.kind.spec.dtype is None:

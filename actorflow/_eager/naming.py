@@ -35,7 +35,8 @@ class DeviceName(NamedTuple):
             match = _PART.fullmatch(part)
             if match is None:
                 raise InvalidArgumentError(
-                    f"{text[:200]!r} is not a device name; write 'cpu:0' or '/job:localhost/device:CPU:0'"
+                    f"{text[:200]!r} is not a device name; "
+                    "write 'cpu:0', 'gpu:0' or '/job:localhost/device:CPU:0'"
                 )
             found = match.groupdict()
             alias, alias_index = found.pop("alias"), found.pop("alias_index")

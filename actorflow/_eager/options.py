@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -50,6 +50,10 @@ class BaseOptions:
     def __post_init__(self) -> None:
         if self.asynchronous not in (None, True, False):
             raise InvalidTypeError(f"asynchronous must be True, False or None, not {self.asynchronous!r}")
+        if not isinstance(self.devices, Iterable | None):
+            raise InvalidTypeError(
+                f"devices is a list of names like ['cpu:0', 'cpu:1'], not {self.devices!r}"
+            )
         limit = self.queue_limit if isinstance(self.queue_limit, tuple) else (self.queue_limit,)
         if len(limit) > 2:
             raise InvalidArgumentError(f"queue_limit is (ops, bytes), not {limit}")

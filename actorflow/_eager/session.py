@@ -18,6 +18,7 @@ from actorflow._eager.state import Resource
 from actorflow._eager.tensor import Device, EagerTensor
 from actorflow._engine.lane import Lane
 from actorflow._engine.scheduler import Waiter
+from actorflow._invalid import InvalidTypeError
 from actorflow._wire import protocol
 from actorflow.errors import FailedPreconditionError, InvalidArgumentError
 
@@ -56,6 +57,9 @@ class EagerSession(Context):
     _default_lock: ClassVar[threading.RLock] = threading.RLock()
 
     def __init__(self, **options: Any) -> None:
+        known = [field.name for field in fields(self.Options)]
+        if unknown := [name for name in options if name not in known]:
+            raise InvalidTypeError(f"EagerSession has no option {unknown[0]!r}, only {', '.join(known)}")
         self.options = self.Options(**options)
         super().__init__(self.options)
         self._is_tracing = False
@@ -132,6 +136,11 @@ class EagerSession(Context):
         self, factory: Callable[..., Any], /, *args: Any, device: Device | str | None = None, **kwargs: Any
     ) -> Resource:
         """Call `factory` on a device, as a kernel is called, and keep what it returns there."""
+        if not callable(factory):
+            raise InvalidTypeError(
+                f"resource takes a function that builds the object, not a {type(factory).__name__}; "
+                "to send one that is built already, write session.resource(lambda: model)"
+            )
         return Resource(self._destination(args[0] if args else None, device), factory, args, kwargs)
 
     def op_builder(self, type: str, name: str | None = None) -> OperationBuilder:

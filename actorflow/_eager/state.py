@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Generator, Mapping, Sequence
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 from actorflow._array.dispatch import Place, place_of
 from actorflow._array.tensor import Tensor
@@ -141,6 +141,12 @@ class Resource(Handle):
         """Wait until the object is built, and raise the factory's error if it was not."""
         yield from self._session._engine.fetch_async(self._current(), protocol.OUTCOME).__await__()
         return self
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise AttributeError(
+            f"a Resource is only a handle, and has no attribute {name!r}; pass it to a kernel, which gets "
+            f"the object: af.kernel(lambda model, x: model.{name}(x))(resource, x)"
+        )
 
     def __repr__(self) -> str:
         return f"<Resource {self._name} on {self._device}>"

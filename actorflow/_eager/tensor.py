@@ -6,6 +6,7 @@ ops submitted before keep the old one.
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 from collections.abc import Generator
 from typing import TYPE_CHECKING, Any
@@ -17,6 +18,7 @@ from actorflow._array.tensor import Tensor
 from actorflow._eager.context import Context, Target
 from actorflow._eager.views import Derivation, Window, locate
 from actorflow._engine import waiting
+from actorflow._engine.engine import deadline_after
 from actorflow._engine.lane import Lane, Value
 from actorflow._invalid import InvalidTypeError
 from actorflow._ops.engine import READ, READ_VIEW, WRITE_VIEW
@@ -30,6 +32,7 @@ if TYPE_CHECKING:
 
 _LONGEST_DERIVATION = 16
 _SHOWN_ELEMENTS = 1000
+_DISPLAY_SECONDS = 2.0
 _FREE_CALL_BYTES = 2048  # pickled calls up to this size are bounded well enough by the limit on ops
 
 
@@ -225,6 +228,12 @@ class EagerTensor(Handle, Tensor):
             elif isinstance(spec, Spec) and (spec.size or 0) <= _SHOWN_ELEMENTS and not lane.queued_ops:
                 state = _preview(self)
         return f"<Tensor {spec} on {lane.name}{chr(10) if chr(10) in state else ' '}{state}>"
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """IPython's display waits a little, or a notebook would show every new tensor as not ready."""
+        with contextlib.suppress(Exception):  # `repr` tells of it
+            self._session._engine.fetch(self._current(), protocol.SPEC, deadline_after(_DISPLAY_SECONDS))
+        printer.text(repr(self))
 
     def _assign(self, value: Tensor) -> None:
         self._replace(self._as_local(value))

@@ -24,6 +24,8 @@ from actorflow._wire import failures, protocol
 from actorflow._wire.failures import Failure
 from actorflow.errors import CancelledError, DeadlineExceededError, FailedPreconditionError, UnavailableError
 
+CLOSED = "the session is closed; run ops and read tensors before its `with` block ends, or before close()"
+
 _BATCH = 256  # ops to a message: the actor starts on one batch while the caller makes the next
 _THREADED_COPY_BYTES = 4 << 20
 
@@ -42,7 +44,7 @@ class Engine:
         self.active: set[Lane] = set()  # the lanes that have been given work lately
         self.retired: list[Link] = []
         self.closing = self.dropping = self.closed = False
-        self._why_closed = "the session is closed"
+        self._why_closed = CLOSED
         self._close_waiters: list[Waiter] = []
         self._steward: Steward | None = None
         self._has_blocked_a_loop = False
@@ -244,7 +246,10 @@ class Engine:
         if self.notices.pending:
             self.notices.deliver()
         if waiter.is_withdrawn:
-            raise DeadlineExceededError(f"timed out waiting for {value.kind.spec} on {value.kind.lane.name}")
+            raise DeadlineExceededError(
+                f"timed out waiting for a result on {value.kind.lane.name}; "
+                "wait again or with a longer timeout, or stop the work with .cancel()"
+            )
         if waiter.failure is not None:
             self.unread.mark_read(waiter.failure)
             raise waiter.failure.exception()

@@ -14,7 +14,7 @@ import numpy as np
 from actorflow._eager.session import EagerSession
 from actorflow._eager.tensor import EagerTensor
 from actorflow._engine import waiting
-from actorflow._engine.engine import deadline_after
+from actorflow._engine.engine import CLOSED, deadline_after
 from actorflow._engine.lane import Lane, Value
 from actorflow._engine.scheduler import Waiter
 from actorflow._graph.launcher import Launched, Launcher
@@ -160,6 +160,16 @@ class Executor:
             return await waiting.in_thread(lambda: self._finish(plan, lane, parts, settings, metadata))
         return self._finish(plan, lane, parts, settings, metadata)
 
+    @contextlib.contextmanager
+    def tracing(self) -> Iterator[None]:
+        """Have the runs that begin in this block time each node."""
+        usual = self._defaults
+        self._defaults = usual._replace(mode=usual.mode._replace(traces=True))
+        try:
+            yield
+        finally:
+            self._defaults = usual
+
     def _settings(self, options: Any) -> Settings:
         return read_options(options, self._eager._config, self._defaults)
 
@@ -168,6 +178,8 @@ class Executor:
 
     def _suits_caller(self, plan: Plan, settings: Settings) -> bool:
         if not plan.is_stateless or settings.timeout is not None or len(plan.segments) != 1:
+            return False
+        if self._defaults.mode.traces:  # a timeline shows only what devices do
             return False
         name = self._eager._names[plan.segments[0].lane or self._default_lane]
         return name.job == "localhost" and name.type == "CPU"
@@ -267,7 +279,7 @@ class Executor:
     def check_open(self) -> None:
         if self._is_closing or self._engine.closing:
             self._engine.check_open()
-            raise FailedPreconditionError("the session is closed")
+            raise FailedPreconditionError(CLOSED)
 
     @contextlib.contextmanager
     def active(self) -> Iterator[None]:

@@ -63,7 +63,7 @@ def read_options(given: Any, config: Config, defaults: Settings) -> Settings:
     return Settings(
         mode=defaults.mode._replace(
             lists_tensors=options.report_tensor_allocations_upon_oom,
-            traces=options.trace_level > 0,
+            traces=options.trace_level > 0 or defaults.mode.traces,
             watches=bool(watches),
         ),
         pool=config.pools[max(index, 0)],

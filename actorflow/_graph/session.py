@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from types import TracebackType
 from typing import Any, Self
 
@@ -69,6 +70,12 @@ class Session:
     async def start_async(self) -> None:
         """`start` for trio and asyncio."""
         await self._eager.start_async()
+
+    @contextlib.contextmanager
+    def trace(self, path: str | os.PathLike[str]) -> Iterator[None]:
+        """Write a timeline of the runs in this block, with a span for each node, for Perfetto."""
+        with self._eager.trace(path), self._executor.tracing():
+            yield
 
     # Running
 

@@ -305,6 +305,10 @@ class GraphTensor(Tensor):
     def _to_host(self) -> NDArray[Any]:
         raise InvalidTypeError(f"the graph tensor {self.name!r} has no value; fetch it with Session.run")
 
+    def numpy(self) -> NDArray[Any]:
+        """Raises: only a run gives a graph's tensor a value."""
+        return self._to_host()
+
     def __repr__(self) -> str:
         dtype = self._declared_dtype
         return f"<Tensor {self.name!r} {dtype if isinstance(dtype, OpaqueType) else self._spec}>"

@@ -63,7 +63,12 @@ def _invoke(xp: Any, header: tuple[bytes | None, int], operands: Sequence[Any]) 
     reader.values = [_as_argument(xp, value) for value in operands[:count]]
     with np.errstate(divide="warn", over="warn", invalid="warn"):  # NumPy's own defaults
         args, kwargs, function = reader.load()
-        return function(*args, **kwargs)
+        try:
+            return function(*args, **kwargs)
+        except ValueError as error:
+            if "read-only" in str(error):
+                error.add_note("A kernel gets its tensors as read-only arrays; change a .copy() instead.")
+            raise
 
 
 def _as_result(xp: Any, results: list[Any], name: str, declared: AnySpec) -> Array:
@@ -75,14 +80,26 @@ def _as_result(xp: Any, results: list[Any], name: str, declared: AnySpec) -> Arr
         array = result.copy() if shared else result
     else:
         refuse_masks(result, name)
-        array = np.array(result)
+        try:
+            array = np.array(result)
+        except ValueError:
+            if type(result) is not tuple:
+                raise
+            raise InvalidArgumentError(
+                f"{name} returned a tuple of {len(result)}; declare af.kernel(outputs={len(result)})"
+            ) from None
         # Python's numbers have no dtype of their own, so they take the declared one if it is of their kind.
         untyped = not hasattr(result, "dtype") and declared.dtype is not None
         if untyped and _RANKS.get(array.dtype.kind, 4) <= _RANKS.get(declared.dtype.kind, 0):  # type: ignore[union-attr]
             array = np.array(result, declared.dtype)
     if result is None or array.dtype.kind not in NUMERIC_KINDS:
-        hint = "; declare af.kernel(outputs=0) if it returns nothing" if result is None else ""
-        raise InvalidTypeError(f"{name} returned {type(result).__name__}, not an array of numbers{hint}")
+        kind = f"an array of {array.dtype}" if isinstance(result, np.ndarray) else type(result).__name__
+        fix = (
+            "declare af.kernel(outputs=0) if it returns nothing"
+            if result is None
+            else "return indices in place of labels, and several arrays as a tuple with af.kernel(outputs=N)"
+        )
+        raise InvalidTypeError(f"{name} returned {kind}, not an array of numbers; {fix}")
     array = xp.asarray(array, array.dtype.newbyteorder("="))
     if not _fits(array, declared):
         wanted = Spec(array.dtype if declared.dtype is None else declared.dtype, declared.shape or ())

@@ -103,6 +103,8 @@ def bind(program: Program, xp: Any, mode: Mode) -> Callable[..., tuple[Array, ..
             _tracing.recording.reset(tracing)
             if mode.traces:
                 clock.settle()
+                if (timeline := _tracing.recording.get()) is not None:
+                    timeline += seen.spans
         if not mode.reports:
             return outputs
         report = json.dumps([seen.spans, [number for number, _ in seen.watched]]).encode()

@@ -24,10 +24,11 @@ from actorflow_workers.cancellation import doomed_by
 from actorflow_workers.computation import Job
 from actorflow_workers.ledger import Ledger
 from actorflow_workers.steps import OpStep, Step, Task
-from actorflow_workers.transfers import Transfers
+from actorflow_workers.transfers import Transfers, detail_of
 
 _SLICE = 1024  # quick instructions between two looks at the mailbox
 _LONGEST_CHAIN = 64
+_UNTRACED = (protocol.SKIP, protocol.EITHER, protocol.RECEIVE)  # a delivery is traced when it comes
 
 
 class Host(Protocol):
@@ -137,8 +138,9 @@ class Executor:
                 self._compute(step, task, began)
             else:
                 self._builtins[instruction[0]](task)
-                if began and instruction[0] != protocol.SKIP:
-                    _tracing.record(step.name, "", began)
+                if began and instruction[0] not in _UNTRACED:
+                    moved = self._values.get(inputs[0] if inputs else instruction[1])
+                    _tracing.record(step.name, detail_of(moved), began)
         except Exception as error:
             if not (isinstance(step, OpStep) and not step.is_resolved):  # its rule has named the op
                 error = as_ours(error, step.name)
@@ -358,19 +360,21 @@ class Executor:
     def _trace(self, ticket: int, on: bool) -> None:
         _tracing.clock_of(self._backend.xp).settle()
         self._ledger.replies.append((protocol.ANSWER, ticket, self._spans or []))
-        self._spans = [] if on else None
+        self._spans = self._transfers.spans = [] if on else None
         _tracing.recording.set(self._spans)
 
     def _traced(self, job: Job, tasks: list[Task]) -> Job:
         name = "+".join(step.name for step, _ in tasks)
-        detail = str(tasks[-1].step.definition.result)  # type: ignore[attr-defined]
+        key = tasks[-1].instruction[1]
 
         def traced() -> dict[int, Any]:
             clock = _tracing.clock_of(self._backend.xp)
             began = clock.now()
+            results = {}
             try:
-                return job()
+                results = job()
             finally:
-                clock.record(name, detail, began)
+                clock.record(name, detail_of(results.get(key)), began)
+            return results
 
         return traced

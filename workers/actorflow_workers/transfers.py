@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import pickle
+import threading
+import time
 from collections.abc import Callable
 from types import MethodType
 from typing import Any, Protocol
 
 from actorflow._invalid import as_ours
-from actorflow._ops.spec import Array, spec_of
+from actorflow._ops.spec import Array, Spec, spec_of
+from actorflow._tracing import Span
 from actorflow._wire import failures, parcels, protocol
 from actorflow._wire.arena import Heap
 from actorflow._wire.parcels import Parcel
@@ -17,6 +20,8 @@ from actorflow_workers.backends import Backend
 from actorflow_workers.ledger import Ledger
 from actorflow_workers.steps import Task
 from actorflow_workers.store import Store
+
+_Arrival = tuple[int, int, int]  # when the reading of a delivery began and ended, and on which thread
 
 
 class Peer(Protocol):
@@ -27,13 +32,19 @@ class Peer(Protocol):
     def tell(self, message: Message) -> None: ...
 
 
+def detail_of(value: object) -> str:
+    """What a timeline says of a value: the spec of an array, and nothing of anything else."""
+    return str(Spec(value.dtype, value.shape)) if hasattr(value, "dtype") and hasattr(value, "shape") else ""
+
+
 class Transfers:
     def __init__(self, settings: Settings, heap: Heap, backend: Backend) -> None:
         self.ledger = Ledger(settings, Store(settings.memory_limit), self._answer)
         self.peers: dict[int, Peer] = {}
+        self.spans: list[Span] | None = None  # while the session traces
         self._device, self._heap, self._backend = settings.device, heap, backend
         self._loans: dict[int, list[Array]] = {}
-        self._early: dict[int, tuple[Array, Message]] = {}  # deliveries ahead of their RECEIVE
+        self._early: dict[int, tuple[Array, Message, _Arrival]] = {}  # deliveries ahead of their RECEIVE
         self._lost: dict[int, tuple[int, Message]] = {}
 
     def _pack(self, value: Array, loan: list[Array]) -> Parcel:
@@ -106,18 +117,21 @@ class Transfers:
         ledger = self.ledger
         if key in ledger.failures or (key <= ledger.done and key not in ledger.parked):
             return  # cancelled
-        value = None
+        value, began = None, time.time_ns()
         try:
             if failure is None and (value := read()) is None:
                 return
         except (MemoryError, NotImplementedError) as error:  # no room on this device, or no such dtype
             failure = failures.capture(as_ours(error, "receive"), self._device, "receive")
+        arrival = began, time.time_ns(), threading.get_native_id()
         if key in ledger.parked:
-            self._settle(key, value, failure)
+            self._settle(key, value, failure, arrival)
         else:
-            self._early[key] = value, failure
+            self._early[key] = value, failure, arrival
 
-    def _settle(self, key: int, value: Array, failure: Message) -> None:
+    def _settle(self, key: int, value: Array, failure: Message, arrival: _Arrival) -> None:
+        if self.spans is not None:  # not `record`, whose context the attendant's thread lacks
+            self.spans.append(("receive", detail_of(value), *arrival))
         try:
             if failure is None:
                 return self.ledger.succeed(key, value)

@@ -216,7 +216,8 @@ def check_inputs(node: Node, inputs: Sequence[Value]) -> None:
 @meaning("Placeholder PlaceholderV2")
 def _placeholder(tracer: Tracer, node: Node) -> Value:
     raise InvalidArgumentError(
-        f"the run needs a feed of {spec_for(node.attrs['dtype'], node.attrs['shape'])}"
+        f"the run needs a feed of {spec_for(node.attrs['dtype'], node.attrs['shape'])}; "
+        "give it in feed_dict, or with Runner.feed"
     )
 
 
