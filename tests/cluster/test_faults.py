@@ -135,7 +135,7 @@ def test_a_killed_client_leaves_nothing(workers, key):
     """
     with start_script(source, workers[1].address, key) as client:
         try:
-            actor = int(client.stdout.readline())
+            actor = int(client.stdout.readline() or pytest.fail(client.stderr.read()))
             assert actor in [each.pid for each in workers[1].actors()]
         finally:
             client.kill()
