@@ -107,8 +107,8 @@ def diagonal(x: TensorLike, /, *, offset: int = 0) -> Tensor:
 def eig(x: TensorLike, /) -> EigResult:
     """The eigenvalues, and the right eigenvectors as columns.
 
-    As in NumPy, whether a real matrix gets real or complex results depends on its values, so reading
-    their `dtype` or `shape` waits.
+    Whether a real matrix gets real or complex results depends on NumPy's version and on its values, so
+    reading their `dtype` or `shape` waits.
     """
     return EigResult(*unpack(apply(ops.EIG, (x,)), 2))
 

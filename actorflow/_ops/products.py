@@ -55,6 +55,16 @@ def _dot_rule(a: Spec | Scalar, b: Spec | Scalar) -> Spec:
     return _tensordot_rule(a, b, ((-1,), (-min(b.ndim, 2),)) if a.ndim and b.ndim else 0)
 
 
+def _dot(xp: Any, a: Array, b: Array, out: Array = None) -> Array:
+    if getattr(a, "ndim", 0) < 2 or getattr(b, "ndim", 0) <= 2:
+        return xp.dot(a, b) if out is None else xp.dot(a, b, out=out)
+    product = xp.tensordot(a, b, axes=(-1, -2))  # NumPy 2.6 deprecates this form of `dot`
+    if out is None:
+        return product
+    out[...] = product
+    return out
+
+
 def _inner_rule(a: Spec | Scalar, b: Spec | Scalar) -> Spec:
     a, b = operand_spec(a), operand_spec(b)
     return _tensordot_rule(a, b, ((-1,), (-1,)) if a.ndim and b.ndim else 0)
@@ -132,7 +142,7 @@ def _einsum(xp: Any, *operands: Array, subscripts: str, optimize: bool | str = F
 
 MATMUL = Op("matmul", _matmul_rule, "matmul", takes_out=True)
 TENSORDOT = Op("tensordot", _tensordot_rule, _tensordot, ("axes",))
-DOT = Op("dot", _dot_rule, "dot", takes_out=True)
+DOT = Op("dot", _dot_rule, _dot, takes_out=True)
 INNER = Op("inner", _inner_rule, "inner")
 OUTER = Op("outer", _outer_rule, "outer", takes_out=True)
 VECDOT = Op("vecdot", _vecdot_rule, _vecdot, ("axis",))

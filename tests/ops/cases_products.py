@@ -11,9 +11,8 @@ CASES = [
     Case(lambda xp, a, b: a @ b, data((5, 40)), data((40, 3), seed=1), tolerance=1e-4),
     Case(lambda xp, a: a @ a, A, raises=ValueError),
     Case(lambda xp, a: xp.matmul(a, 2), A, raises=ValueError),
-    Case(
-        lambda xp, a, b: (xp.dot(a, b), xp.dot(b, a), xp.dot(a, b[:, 0]), xp.dot(a, 2), xp.dot(0.5, b)), A, B
-    ),
+    Case(lambda xp, a, b: (xp.dot(a, b), xp.dot(a, b[:, 0]), xp.dot(a, 2), xp.dot(0.5, b)), A, B),
+    Case(lambda xp, a, b: xp.dot(b, a), A, B, expected=lambda a, b: np.einsum("ij,kjl->ikl", b, a)),
     Case(lambda xp, a: xp.dot(a, a), A, raises=ValueError),
     Case(lambda xp, a, b: (xp.inner(a, a), xp.inner(b, 2), xp.outer(a, b), xp.outer(2, b)), A, B),
     Case(

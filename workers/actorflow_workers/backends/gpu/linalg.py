@@ -37,7 +37,7 @@ def _matrix_power(x: Array, n: int) -> Array:
 
 
 def _eigen(name: str, x: Array) -> Any:
-    """CuPy's results are always complex. NumPy's are real if the matrix and its eigenvalues are."""
+    """CuPy's results are always complex. Older NumPy's are real if the matrix and its eigenvalues are."""
     if not cupy.isfinite(x).all():
         raise np.linalg.LinAlgError("Array must not contain infs or NaNs")
     try:
@@ -47,7 +47,7 @@ def _eigen(name: str, x: Array) -> Any:
             raise NotImplementedError("this version of cuSOLVER has no general eigensolver") from None
         raise
     parts = tuple(result) if name == "eig" else (result,)
-    if x.dtype.kind != "c" and not parts[0].imag.any():
+    if x.dtype.kind != "c" and np.isrealobj(np.linalg.eigvals([[1.0]])) and not parts[0].imag.any():
         parts = tuple(part.real.copy() for part in parts)
     return parts if name == "eig" else parts[0]
 
