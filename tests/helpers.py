@@ -52,11 +52,11 @@ def start_script(source, *args, **options):
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
 
 
-def run_script(source, *args, **options):
+def run_script(source, *args, seconds=100, **options):
     """The output of a program that must succeed and say nothing on stderr."""
     with start_script(source, *args, **options) as process:
         try:
-            output, errors = process.communicate(timeout=100)
+            output, errors = process.communicate(timeout=seconds)
         finally:
             process.kill()
     assert (process.returncode, errors) == (0, ""), errors

@@ -42,7 +42,7 @@ _REFUSED: dict[str, str] = {}
 _IDENTITIES = {"Identity", "IdentityN", "Snapshot", "StopGradient"}
 _BRANCHES = {"Enter", "If", "Merge", "PartitionedCall", "StatefulPartitionedCall", "StatelessIf", "Switch"}
 _CARRIERS = {
-    STRING: {"Assert", "Const", *_IDENTITIES, *_BRANCHES},
+    STRING: {"Assert", "Const", "Print", "PrintV2", "StringFormat", *_IDENTITIES, *_BRANCHES},
     BFLOAT16: {"Bitcast", "Cast", "Const", *_IDENTITIES},
     RESOURCE: _IDENTITIES,
     VARIANT: _IDENTITIES,
@@ -201,7 +201,7 @@ def refusal(node_def: NodeDef) -> str | None:
     name = node_def.op
     op_type = find(name)
     if op_type is None:
-        return f"{name} ({_REFUSED[name]})" if name in _REFUSED else str(name)
+        return f"{name} ({_REFUSED[name]})" if name in _REFUSED else name or "an empty op type"
     declared = op_type.signature.attrs
     # Attrs that start with an underscore are notes of TensorFlow's own passes.
     if unknown := sorted(attr for attr in node_def.attr if attr not in declared and attr[:1] != "_"):

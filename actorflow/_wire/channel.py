@@ -26,6 +26,14 @@ def encode(message: Message) -> bytes:
     return _LENGTH.pack(len(body)) + body
 
 
+def _is_sound(body: bytearray) -> bool:
+    try:
+        marshal.loads(body)
+    except Exception:
+        return False
+    return True
+
+
 class Channel:
     def __init__(self, sock: socket.socket) -> None:
         sock.setblocking(False)
@@ -56,7 +64,7 @@ class Channel:
                 unsent.clear()  # `pull` reports the end, after whatever the peer said last
 
     def pull(self) -> None:
-        """Move the frames that have arrived to `inbox`, and set `ended` if the peer has gone."""
+        """Move the frames that have arrived to `inbox`, and set `ended` if the peer is gone or garbled."""
         unparsed = self._unparsed
         count = _CHUNK
         while count == _CHUNK:
@@ -78,7 +86,13 @@ class Channel:
             end = 8 + _LENGTH.unpack_from(unparsed)[0]
             if len(unparsed) < end:
                 return
-            frames = (marshal.loads(unparsed[8:end]),)
+            try:
+                frames = (marshal.loads(unparsed[8:end]),)
+            except Exception:
+                if _is_sound(unparsed[8:end]):  # so a signal handler raised that
+                    raise
+                self.ended = True  # nothing after a damaged frame can be trusted
+                return
             del unparsed[:end]
             self.inbox += frames
 
