@@ -61,7 +61,12 @@ async def median_seconds_async(call: Callable[[], Awaitable[object]], seconds: f
 
 def measure(module: str, row: Row, contender: str) -> float:
     """Run one contender in a new process."""
-    command = [sys.executable, "-m", "benchmarks", "--run", module, row.name, contender]
+    return float(output_of(contender, "benchmarks", "--run", module, row.name, contender))
+
+
+def output_of(contender: str, module: str, *arguments: str) -> str:
+    """The last line that `python -m module` prints, in the surroundings that `contender` needs."""
+    command = [sys.executable, "-m", module, *arguments]
     if contender.startswith(ISOLATED):
         as_root = [] if os.geteuid() == 0 else ["--map-root-user"]
         command = ["unshare", "--net", *as_root, "sh", "-c", 'ip link set lo up && exec "$@"', "sh", *command]
@@ -71,5 +76,5 @@ def measure(module: str, row: Row, contender: str) -> float:
         reason = (done.stderr.strip().splitlines() or ["no output"])[-1]
         if any(cause in reason for cause in ("ModuleNotFoundError", "Skipped", "unshare")):
             raise Skipped(reason)
-        raise RuntimeError(f"{row.name}, {contender}:\n{done.stderr}")
-    return float(done.stdout.splitlines()[-1])
+        raise RuntimeError(f"{' '.join(arguments)}:\n{done.stderr}")
+    return done.stdout.splitlines()[-1]
