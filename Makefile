@@ -3,7 +3,7 @@ BIN := .venv/bin
 BENCH := .venv-bench/bin
 GPU := .venv-gpu/bin
 
-.PHONY: demo test lint format bench gpu clean
+.PHONY: demo test lint format docs bench gpu clean
 
 demo: .venv/installed
 	$(BIN)/python examples/quickstart.py
@@ -22,6 +22,9 @@ lint: .venv/installed
 format: .venv/installed
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+
+docs: .venv/installed
+	$(BIN)/mkdocs build --strict
 
 bench: .venv-bench/installed
 	$(BENCH)/python -m compileall -q actorflow workers
@@ -51,4 +54,4 @@ gpu: .venv-gpu/installed
 	touch $@
 
 clean:
-	rm -rf .venv .venv-bench .venv-gpu dist
+	rm -rf .venv .venv-bench .venv-gpu dist site
