@@ -43,7 +43,11 @@ def layers() -> Any:
 
 
 def forward(x: Any) -> Any:
-    *hidden, last = layers()
+    return through(layers(), x)
+
+
+def through(layers: Any, x: Any) -> Any:
+    *hidden, last = layers
     for weights, bias in hidden:
         x = np.maximum(x @ weights + bias, 0)
     x = x @ last[0] + last[1]
@@ -65,12 +69,15 @@ async def on_ray() -> AsyncIterator[Predict]:
     import ray
 
     class Model:
+        def __init__(self, layers: Any) -> None:
+            self.layers = layers
+
         def predict(self, rows: Any) -> Any:
-            return forward(rows)
+            return through(self.layers, rows)
 
     ray.init(include_dashboard=False, log_to_driver=False)
     try:
-        model = ray.remote(Model).remote()
+        model = ray.remote(Model).remote(layers())
         await model.predict.remote(np.zeros((1, 784), "f"))
         yield model.predict.remote
     finally:

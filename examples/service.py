@@ -8,6 +8,7 @@ POST /predict takes rows of 784 little-endian float32 values, and gives a row of
 
 import contextlib
 import dataclasses
+import gc
 import itertools
 import time
 
@@ -112,6 +113,7 @@ def create_app(open_model=open_model, deadline=1.0, capacity=256):
     async def lifespan(app):
         async with open_model() as predict, anyio.create_task_group() as tasks:
             tasks.start_soon(cancel_unwanted, tasks)
+            gc.freeze()  # or full collections would stall the loop to walk all that was imported
             yield {"predict": predict}
             tasks.cancel_scope.cancel()
 

@@ -93,8 +93,9 @@ def serving(name, module, factory, **environment):
     with process:
         try:
             assert server.active() == 0
-            (actor,) = psutil.Process(process.pid).children()
+            server.actors = psutil.Process(process.pid).children
             yield server
+            (actor,) = server.actors()
             process.terminate()
             log = process.communicate(timeout=30)[1]
         finally:
@@ -135,6 +136,12 @@ def test_predictions_are_numpys(server, count):
 def test_bad_bodies_are_refused(server):
     assert server.ask("/predict", b"abc") == (400, b"send rows of 784 float32 values")
     assert server.ask("/predict", QUICK * service.MOST_ROWS + b"!")[0] == 413
+
+
+def test_the_death_of_the_device_costs_no_request(server):
+    before = server.ask("/predict", ENDLESS)
+    server.actors()[0].kill()
+    assert server.ask("/predict", ENDLESS) == before and before[0] == 200
 
 
 def test_the_benchmarks_load_gets_right_answers(server, monkeypatch):
