@@ -17,6 +17,7 @@ from actorflow._cluster.worker import Worker
 from actorflow._engine import waiting
 from actorflow._engine.notices import log
 from actorflow._invalid import InvalidTypeError
+from actorflow._wire.channel import Bell
 from actorflow.errors import InvalidArgumentError
 
 MOST_WORKERS = 1024
@@ -88,13 +89,13 @@ class Cluster:
     def connect(self) -> None:
         """Check each worker's key and versions, and learn its devices.
 
-        The first session does this as it is made, unless it has been done. Raises `UnavailableError`,
+        The first session does this, unless it has been done. Raises `UnavailableError`,
         `UnauthenticatedError`, or `FailedPreconditionError` for versions that differ.
         """
         self._devices = _survey(self._workers)
 
     async def connect_async(self) -> None:
-        """`connect` for trio and asyncio. After it, making a session does not touch the network."""
+        """`connect` for trio and asyncio."""
         await waiting.in_thread(self.connect)
 
     def _inventory(self, jobs: Mapping[str, Mapping[int, str]]) -> dict[Worker, list[str]]:
@@ -104,19 +105,16 @@ class Cluster:
                 "both cluster= and ConfigProto.cluster_def name workers; "
                 "to give only the key, pass cluster=af.Cluster(key=...)"
             )
-        if jobs:
-            return _survey(self._workers_at(jobs))
-        if not self._workers:
+        if not jobs and not self._workers:
             raise InvalidArgumentError("the cluster has no workers; give af.Cluster their addresses")
-        if not self._devices:
-            began = time.monotonic()
+        began = time.monotonic()
+        if not jobs and not self._devices:
             self.connect()
-            if (seconds := time.monotonic() - began) > _NOTICEABLE_SECONDS and waiting.running_loop():
-                message = (
-                    "connecting blocked the event loop for %.1f s; `await cluster.connect_async()` first"
-                )
-                log("warning", message, seconds)
-        return self._devices
+        devices = _survey(self._workers_at(jobs)) if jobs else self._devices
+        if (seconds := time.monotonic() - began) > _NOTICEABLE_SECONDS and waiting.running_loop():
+            message = "connecting blocked the event loop for %.1f s; enter the session with `async with`"
+            log("warning", message, seconds)
+        return devices
 
     def close(self) -> None:
         """Release the workers, if they were started for this cluster. Others keep running."""
@@ -158,8 +156,9 @@ def check_number(name: str, value: Any, kind: Any, least: float, most: float) ->
 
 
 def _survey(workers: list[Worker]) -> dict[Worker, list[str]]:
-    pool = ThreadPoolExecutor(_MOST_CALLS, "actorflow-survey")
+    pool, stop = ThreadPoolExecutor(_MOST_CALLS, "actorflow-survey"), Bell()
     try:
-        return dict(zip(workers, pool.map(Worker.devices, workers), strict=True))
+        return dict(zip(workers, pool.map(lambda worker: worker.devices(stop), workers), strict=True))
     finally:
-        pool.shutdown(wait=False, cancel_futures=True)  # an error or Ctrl-C does not wait for silent workers
+        stop.ring()  # after an error or Ctrl-C, neither this call nor the exit waits for silent workers
+        pool.shutdown(wait=False, cancel_futures=True)

@@ -27,6 +27,6 @@ class Worker(NamedTuple):
             control.check_versions()
             yield control
 
-    def devices(self) -> list[str]:
-        with self.call() as control:
+    def devices(self, stop: Bell) -> list[str]:
+        with self.call(stop) as control:
             return list(control.greeting["devices"])

@@ -44,21 +44,41 @@ class Context:
     def __init__(self, options: BaseOptions) -> None:
         self._options = options
         self._config = config = read_config(options.config)
-        setups = roster(options, config)
-        assert isinstance(options.queue_limit, QueueLimit)
-        self._engine = Engine(list(setups.values()), options.queue_limit, options.resource_cleanup_strategy)
+        self._engine = Engine()
         self._routes = self._engine.routes
-        self._names = dict(zip(self._engine.lanes, setups, strict=True))
-        self._lanes_by_name: dict[str | None, Lane] = {None: self._engine.lanes[0]}
+        self._names: dict[Lane, DeviceName] = {}
+        self._lanes_by_name: dict[str | None, Lane] = {}
         self._asynchronous = options.asynchronous
         self._writes = 0  # a clock that in-place writes advance, by which views know that they are stale
         weakref.finalize(self, self._engine.abandon).atexit = False
+        # Asking workers for their devices takes time, so in an event loop that is left to `async with`.
+        if not ((options.cluster is not None or config.jobs) and waiting.running_loop()):
+            self._find_devices()
+
+    def _find_devices(self) -> None:
+        if self._names:
+            return
+        options, engine = self._options, self._engine
+        engine.check_open()
+        setups = roster(options, self._config)
+        assert isinstance(options.queue_limit, QueueLimit)
+        limit, strategy = options.queue_limit, options.resource_cleanup_strategy
+        lanes = [Lane(engine, index, setup, limit, strategy) for index, setup in enumerate(setups.values())]
+        names = dict(zip(lanes, setups, strict=True))
+        with engine.lock:
+            if not self._names:
+                engine.lanes, self._names = lanes, names
+
+    async def _find_devices_async(self) -> None:
+        if not self._names:
+            await waiting.in_thread(self._find_devices)
 
     def _lane(self, name: str | None) -> Lane:
         """The first device that `name` matches."""
         lane = self._lanes_by_name.get(name) if isinstance(name, str | None) else None
         if lane is None:
-            wanted = DeviceName.parse(name)  # type: ignore[arg-type]
+            self._find_devices()
+            wanted = DeviceName() if name is None else DeviceName.parse(name)
             patterns = [wanted]
             if self._config.allow_soft_placement:
                 patterns += [

@@ -93,6 +93,7 @@ class EagerSession(Context):
     @property
     def devices(self) -> tuple[Device, ...]:
         """The first is the default."""
+        self._find_devices()
         return tuple(Device(self, Target(lane)) for lane in self._engine.lanes)
 
     def _place(self, name: Place | str | None) -> Device:
@@ -104,12 +105,14 @@ class EagerSession(Context):
 
     def start(self) -> None:
         """Start every actor, and wait until each is up, so that no later op pays for it."""
+        self._find_devices()
         asked = self._engine.ask_all(protocol.SYNC, start=True)
         self._engine.wait_for(asked)
         _raise_any(asked)
 
     async def start_async(self) -> None:
         """`start` for trio and asyncio."""
+        await self._find_devices_async()
         asked = self._engine.ask_all(protocol.SYNC, start=True)
         await self._engine.wait_for_async(asked)
         _raise_any(asked)
@@ -126,6 +129,7 @@ class EagerSession(Context):
         self, value: Any, dtype: DTypeLike | None = None, device: Device | str | None = None
     ) -> EagerTensor:
         """`asarray` that never stalls the event loop. `value` must not change until this returns."""
+        await self._find_devices_async()
         return await self._destination(value, device)._take_async(value, dtype)
 
     def _destination(self, value: Any, device: Device | str | None) -> Device:
@@ -177,6 +181,7 @@ class EagerSession(Context):
             raise FailedPreconditionError("this session is tracing already")
         with open(path, "a"):  # a path that cannot be written is better known before the work than after
             pass
+        self._find_devices()
         self._engine.ask_all(protocol.TRACE, True, start=True)
         self._is_tracing = True
         try:
@@ -209,6 +214,7 @@ class EagerSession(Context):
     def __enter__(self) -> Self:
         self._check_closable()
         self._engine.check_open()
+        self._find_devices()
         Scopes.enter(self)
         return self
 
@@ -219,6 +225,7 @@ class EagerSession(Context):
         self._engine.close(drop=kind is not None)
 
     async def __aenter__(self) -> Self:
+        await self._find_devices_async()
         return self.__enter__()
 
     async def __aexit__(
@@ -229,7 +236,8 @@ class EagerSession(Context):
 
     def __repr__(self) -> str:
         state = " (closed)" if self._engine.closing else ""
-        return f"<EagerSession on {', '.join(map(str, self.devices))}{state}>"
+        devices = ", ".join(map(str, self.devices)) if self._names else "a cluster that it has yet to ask"
+        return f"<EagerSession on {devices}{state}>"
 
 
 def _raise_any(asked: list[tuple[Lane, Waiter]]) -> None:

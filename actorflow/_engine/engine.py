@@ -7,16 +7,15 @@ import pickle
 import sys
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from types import MethodType
 from typing import Any
 
 from actorflow._engine import forking, waiting
-from actorflow._engine.lane import DeviceSetup, Lane, Route, Value
+from actorflow._engine.lane import Lane, Route, Value
 from actorflow._engine.link import Link, Loan, open_inline
 from actorflow._engine.notices import Notices
-from actorflow._engine.reaper import ResourceCleanupStrategy
-from actorflow._engine.scheduler import QueueLimit, Waiter
+from actorflow._engine.scheduler import Waiter
 from actorflow._engine.steward import Steward
 from actorflow._engine.unread import UnreadFailures
 from actorflow._ops.spec import Array, Spec
@@ -33,13 +32,11 @@ _THREADED_COPY_BYTES = 4 << 20
 class Engine:
     """Any thread may call any method. It holds no reference to its session, so that can be collected."""
 
-    def __init__(
-        self, setups: Sequence[DeviceSetup], limit: QueueLimit, strategy: ResourceCleanupStrategy
-    ) -> None:
+    def __init__(self) -> None:
         self.lock = threading.RLock()
         self.notices = Notices()
         self.unread = UnreadFailures(self.notices.lost)
-        self.lanes = [Lane(self, index, setup, limit, strategy) for index, setup in enumerate(setups)]
+        self.lanes: list[Lane] = []  # the session sets these once, before any work
         self.routes: dict[tuple[Any, ...], Route] = {}  # the dispatch cache
         self.active: set[Lane] = set()  # the lanes that have been given work lately
         self.retired: list[Link] = []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import threading
 from collections.abc import Iterator, Mapping, Sequence
@@ -43,7 +44,16 @@ class Session:
             raise InvalidTypeError(f"a Session runs an af.Graph, not a {type(graph).__name__}")
         self._graph = graph
         self._eager = EagerSession(config=config, devices=devices, memory_limit=memory_limit, cluster=cluster)
-        self._executor = Executor(graph, self._eager)
+        if self._eager._names:
+            self._executor = Executor(graph, self._eager)
+
+    @functools.cached_property
+    def _executor(self) -> Executor:
+        """It needs the devices, which a session on a cluster may not know yet."""
+        self._eager._find_devices()
+        made = Executor(self._graph, self._eager)
+        kept: Executor = vars(self).setdefault("_executor", made)  # one, even if threads race
+        return kept
 
     @property
     def graph(self) -> Graph:
@@ -104,6 +114,8 @@ class Session:
         run_metadata: Any = None,
     ) -> Any:
         """`run` for trio and asyncio. Cancelling it cancels the run. Feeds must not change meanwhile."""
+        if not self._eager._names:
+            await self._eager._find_devices_async()
         call, values = self._resolve(fetches, feed_dict)
         return call.results(
             fetches, await self._executor.run_async(call.request, values, options, run_metadata)
@@ -175,6 +187,8 @@ class Session:
 
     def close(self) -> None:
         """Wait for the active runs, free everything and end the actors. Closing again does nothing."""
+        if not self._eager._names:
+            return self._eager.close()
         # Runs of this very thread cannot end while it waits. What they have submitted is still finished.
         waiter = self._executor.begin_closing(ignored_thread=threading.get_ident())
         ended = threading.Event()
@@ -188,6 +202,8 @@ class Session:
 
     async def aclose(self) -> None:
         """`close` for trio and asyncio. If it is cancelled, so are the active runs."""
+        if not self._eager._names:
+            return await self._eager.aclose()
         waiter = self._executor.begin_closing(ignored_thread=None)
         try:
             await waiting.settled(waiter)
@@ -207,6 +223,7 @@ class Session:
         self.close()
 
     async def __aenter__(self) -> Self:
+        await self._eager._find_devices_async()
         return self.__enter__()
 
     async def __aexit__(

@@ -1,6 +1,7 @@
 """The same programs, on workers."""
 
 import asyncio
+import functools
 import gc
 import os
 import signal
@@ -151,10 +152,10 @@ def test_devices_that_wait_for_each_other_go_on(remote):
 
 async def test_a_flood_waits_cancellably_and_the_loop_runs(cluster, gate):
     async with af.EagerSession(cluster=cluster, queue_limit=(1000, 4 * MIB)) as session:
-        held, kept = gate.hold(session.devices[0]), []
-        with trio.move_on_after(0.5):
-            while True:
-                kept.append(await session.put(np.ones(MIB, np.uint8)))
+        held = gate.hold(session.devices[0])
+        kept = [await session.put(np.ones(MIB, np.uint8)) for _ in range(4)]
+        with trio.move_on_after(0.3):
+            kept.append(await session.put(np.ones(MIB, np.uint8)))
         assert len(kept) == 4
         gate.open()
         assert (await held)[0] == 1 and await (kept[0] + kept[3]).max() == 2
@@ -171,6 +172,42 @@ def test_making_a_link_waits_for_nothing(cluster, workers, remote):
             assert late.numpy().min() == 2
     finally:
         workers[1].process.send_signal(signal.SIGCONT)
+
+
+@pytest.mark.parametrize("named_by", ["cluster", "cluster_def"])
+@pytest.mark.parametrize("make", [af.EagerSession, functools.partial(af.Session, af.Graph())])
+async def test_entering_a_session_waits_for_workers_without_blocking(workers, key, make, named_by):
+    worker = workers[1]
+    options = {"cluster": af.Cluster([worker.address] if named_by == "cluster" else [], key=key, timeout=60)}
+    if named_by == "cluster_def":
+        options["config"] = af.ConfigProto(cluster_def={"job": [{"name": "a", "tasks": {0: worker.address}}]})
+    worker.process.send_signal(signal.SIGSTOP)
+    try:
+        session = make(**options)
+        with trio.move_on_after(0.1) as waiting:
+            async with session:
+                pytest.fail("a frozen worker answered")
+        assert waiting.cancelled_caught and "yet to ask" in repr(session)
+        await (unused := make(**options)).aclose()
+        with pytest.raises(af.errors.FailedPreconditionError, match="closed"):
+            unused.start()
+    finally:
+        worker.process.send_signal(signal.SIGCONT)
+    async with session:
+        assert len(session.devices) == 1
+
+
+async def test_a_session_that_is_not_entered_connects_at_its_first_use(cluster):
+    graph = af.Graph()
+    y = graph.asarray(2) * 3
+    eager, awaited, run = (af.EagerSession(cluster=cluster) for _ in range(3))
+    assert await eager.asarray(2) == await (await awaited.put(2)) == 2 and len(run.devices) == 3
+    first, second = af.Session(graph, cluster=cluster), af.Session(graph, cluster=cluster)
+    assert await first.run_async(y) == await second.make_callable(y).run_async() == 6
+    for session in (eager, awaited, run, first, second):
+        await session.aclose()
+    with pytest.raises(InvalidArgumentError, match="no device '/task:2'"):
+        await af.EagerSession(cluster=cluster, devices=["/task:2"]).start_async()
 
 
 def test_sessions_have_their_own_actors_and_limits(cluster, remote):
