@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks import memory, service
 from benchmarks.harness import Row, Skipped, measure
 
-MODULES = ("eager", "arrays", "graphs", "gpu", "remote")
+MODULES = ("eager", "arrays", "graphs", "gpu", "remote", "models")
 
 
 def rows_of(module: str) -> list[Row]:

@@ -56,7 +56,8 @@ class Recording:
     calls: Calls = field(default_factory=list)
     lane: int = 0
     """Calls of different lanes may run at once, so each has its own scratch memory."""
-    spreads: bool = False
+    is_heavy: bool = False
+    """It has work that our threads share, or that BLAS would share among its own."""
 
 
 class Workspace(threading.local):
@@ -173,7 +174,7 @@ def run_blocks(function: Callable[[T], object], blocks: Sequence[T], threads: in
             lane = index * threads // len(blocks)
             _recorder.recording = Recording(1, noted.derived, lanes[lane], lane)
             function(block)
-        _recorder.recording, noted.spreads = noted, True
+        _recorder.recording, noted.is_heavy = noted, True
         do(spread, functools.partial(_run_lane, lanes), threads)
 
 

@@ -25,6 +25,7 @@ _SHARED_NANOSECONDS = 260_000  # waking another thread does not pay for less wor
 _REPLAY_FINENESS = 4  # a replay has no Python between its calls, so it affords smaller pieces
 _ROWS_AT_ONCE = 6  # that BLAS keeps in registers
 _FILLED_FROM = 192
+_THREADED_MULTIPLICATIONS = 1 << 18  # from which OpenBLAS may start threads
 _UNPACKED_MULTIPLICATIONS = 10**6
 _UNPACKED_ARCHITECTURES = ("SkylakeX", "Cooperlake", "SapphireRapids")
 
@@ -120,10 +121,11 @@ def multiply(xp: Any, rows: Array, weights: Array, out: Array, most: int) -> Non
 
 def product(xp: Any, rows: Array, weights: Array, out: Array) -> None:
     """One whole product. In a replay our threads, which stand in for BLAS's, share its columns."""
-    if recording() is None:
+    if (noted := recording()) is None:
         xp.matmul(rows, weights, out=out)
         return
     depth, width = weights.shape[-2:]
+    noted.is_heavy |= noted.threads > 1 and out.size * depth > _THREADED_MULTIPLICATIONS
     lines = -(-width // 16)
     work = max(out.size, 8 * width) * depth * MULTIPLY_NANOSECONDS  # few rows wait for the weights
     if (threads := min(budget(xp).threads_for(work), lines)) > 1:

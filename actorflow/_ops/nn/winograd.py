@@ -18,7 +18,7 @@ from actorflow._ops.nn.blocks import MULTIPLY_NANOSECONDS, Budget
 from actorflow._ops.nn.layers import Finish
 from actorflow._ops.nn.windows import Axes, Axis, Block, cut
 from actorflow._ops.spec import Array
-from actorflow._ops.workspace import assign, derived, do, run_blocks, scratch
+from actorflow._ops.workspace import assign, derived, do, recording, run_blocks, scratch
 
 SIZES = (3, 4, 5)
 TILE = 6
@@ -134,6 +134,8 @@ def convolve(
     points = derived(np, "weights", filters, (POINTS, depth, width), _FLOAT, transform)
     points = points.reshape(TILE, TILE, depth, width)
     spoiled: list[Array] = []
+    if (noted := recording()) is not None:
+        noted.is_heavy |= noted.threads > 1
 
     def check(results: Array) -> None:
         if not np.isfinite(results).all():

@@ -106,7 +106,7 @@ class Script:
         replay = replay or self._record(key, inputs)
         for buffer, array in zip(replay.inputs, inputs, strict=True):
             buffer[...] = array
-        if replay.recording.spreads:
+        if replay.recording.is_heavy:  # BLAS's threads spin, and stall a run when the cores are busy
             without_blas_threads(self._play, replay)
         else:
             self._play(replay)
