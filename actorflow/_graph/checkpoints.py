@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import zipfile
-import zlib
 from collections.abc import Mapping
 from typing import IO
 
@@ -27,16 +26,22 @@ def write_checkpoint(path: str | os.PathLike[str], arrays: Mapping[str, Array]) 
 
 def read_checkpoint(path: str | os.PathLike[str], specs: Mapping[str, AnySpec]) -> dict[str, Array]:
     """An array for each of `specs`. The file may hold others too."""
+    if not os.path.isfile(path):
+        raise NotFoundError(f"{path}: no such file")
+    with open(path, "rb") as file:
+        return _read_all(file, specs)
+
+
+def _read_all(file: IO[bytes], specs: Mapping[str, AnySpec]) -> dict[str, Array]:
+    path = file.name
     try:
-        with zipfile.ZipFile(path) as archive:
+        with zipfile.ZipFile(file) as archive:
             if missing := [name for name in specs if f"{name}.npy" not in archive.NameToInfo]:
                 raise NotFoundError(f"{path} has no value for {', '.join(map(repr, missing))}")
             return {name: _read(archive, name, spec) for name, spec in specs.items()}
-    except FileNotFoundError:
-        raise NotFoundError(f"{path}: no such file") from None
-    except ActorflowError:
+    except (ActorflowError, MemoryError):
         raise
-    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError) as error:
+    except Exception as error:  # damage shows as an error of zipfile, a decompressor or Python's own parser
         raise DataLossError(f"{path} is not an .npz file of variables, or is damaged: {error}") from None
 
 
@@ -44,12 +49,13 @@ def _read(archive: zipfile.ZipFile, name: str, spec: AnySpec) -> Array:
     info = archive.getinfo(f"{name}.npy")
     with archive.open(info) as member:
         found = _header(member)  # before anything of the size that it states is allocated
+        stored_bytes = info.file_size - member.tell()
     if found.dtype != spec.dtype or not fits(found.shape, spec.shape):  # type: ignore[arg-type]
         raise InvalidArgumentError(
             f"the variable {name!r} is {spec}, but {archive.filename} has {found} for it"
         )
-    if (found.nbytes or 0) > info.file_size:
-        raise EOFError(f"{name!r} is cut short")
+    if found.nbytes != stored_bytes:  # zipfile checks the checksum only of what is read to its end
+        raise ValueError(f"{name!r} has {stored_bytes:,} bytes, which are not {found}")
     with archive.open(info) as member:
         return host_array(npy.read_array(member, allow_pickle=False))
 

@@ -10,11 +10,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
+from actorflow.errors import InvalidArgumentError
+
 
 @contextlib.contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """A new file that takes the place of `path` once the block has ended well."""
+    """A new file that takes the place of `path` once the block has ended well. An `OSError` names `path`."""
     target = Path(path).resolve()
+    if target.exists() and not target.is_file():
+        raise InvalidArgumentError(f"{path} is a folder, a pipe or a device; give the name of a file")
     draft = target.with_name(f".{secrets.token_hex(8)}.part")
     try:
         with open(draft, "xb") as file:
@@ -24,5 +28,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
         os.replace(draft, target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from None
     finally:
-        draft.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            draft.unlink()
