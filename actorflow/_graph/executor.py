@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import functools
 import threading
 import time
@@ -28,8 +29,8 @@ from actorflow._graph.tracing.variables import variable_key
 from actorflow._invalid import InvalidTypeError
 from actorflow._ops.spec import Array
 from actorflow._plan.executable import bind, read_report
-from actorflow._plan.instruments import LISTING
-from actorflow._proto import RunMetadata
+from actorflow._plan.instruments import DUMPS_KEY, LISTING
+from actorflow._proto import RunMetadata, RunOptions, coerce
 from actorflow._wire.protocol import VALUE
 from actorflow.errors import (
     DeadlineExceededError,
@@ -39,6 +40,7 @@ from actorflow.errors import (
 )
 
 _LARGE_FEED_BYTES = 1 << 20
+_OPTIONS_KEPT = 256
 
 Parts = dict[Segment, Sequence[Array]]
 
@@ -54,17 +56,19 @@ class Executor:
         self._has_choice = len(self._engine.lanes) > 1
         self._initializing = threading.RLock()
         self._dumps: Any = None
+        self._read_options: dict[tuple[bytes, str], Settings] = {}
         self._is_closing = False
-        self._active: dict[tuple[int, object], None] = {}  # each run in progress, with its thread
+        self._active: dict[object, int] = {}  # each run in progress, with its thread
         self._closers: list[tuple[int | None, Waiter]] = []
 
     # Runs
 
     def run(self, request: Request, values: Sequence[Any], options: Any, metadata: Any) -> list[Array]:
-        ticket = threading.get_ident(), object()
-        self._active[ticket] = None
+        ticket = object()
+        self._active[ticket] = threading.get_ident()
         try:
-            self.check_open()
+            if self._is_closing or self._engine.closing:
+                self.check_open()
             settings = self._defaults if options is None else self._settings(options)
             if metadata is not None:
                 _check_metadata(metadata)
@@ -85,19 +89,25 @@ class Executor:
             return self._attempt(plan, arrays, settings, deadline, metadata)
         finally:
             del self._active[ticket]  # before any call, where a signal could land
-            self._release_closers()
+            if self._closers:
+                self._release_closers()
 
     async def run_async(
         self, request: Request, values: Sequence[Any], options: Any, metadata: Any
     ) -> list[Array]:
-        ticket = threading.get_ident(), object()
-        self._active[ticket] = None
+        ticket = object()
+        self._active[ticket] = threading.get_ident()
         try:
-            self.check_open()
+            if self._is_closing or self._engine.closing:
+                self.check_open()
             settings = self._defaults if options is None else self._settings(options)
             if metadata is not None:
                 _check_metadata(metadata)
-            arrays = request.arrays([await x if isinstance(x, EagerTensor) else x for x in values])
+            for value in values:
+                if type(value) is not np.ndarray:
+                    values = [await x if isinstance(x, EagerTensor) else x for x in values]
+                    break
+            arrays = request.arrays(values)
             plan = self.plans.find(request, arrays, settings)
             if plan is None or not plan.is_ready:
                 plan = await waiting.in_thread(lambda: self._prepare(request, arrays, settings))
@@ -110,7 +120,8 @@ class Executor:
             return await self._attempt_async(plan, arrays, settings, deadline, metadata)
         finally:
             del self._active[ticket]
-            self._release_closers()
+            if self._closers:
+                self._release_closers()
 
     def _attempt(
         self, plan: Plan, arrays: Sequence[Array], settings: Settings, deadline: float | None, metadata: Any
@@ -119,6 +130,8 @@ class Executor:
         launched = self.launcher.launch(plan, lane, arrays, settings)
         parts: Parts = {}
         try:
+            if settings.watches:
+                self._dump(plan, launched, settings, deadline)
             for segment, _, awaited in launched:
                 if awaited is not None:
                     parts[segment] = self._engine.fetch(awaited, VALUE, deadline)
@@ -134,7 +147,7 @@ class Executor:
         if not (plan.is_stateless and plan.segments):
             await waiting.checkpoint()  # a task that is cancelled already must have no effect
         lane = self._idlest(plan) if self._has_choice else self._default_lane
-        feeds = list(arrays)
+        feeds = [*arrays]
         for segment in plan.segments:
             target, nbytes = segment.lane or lane, 0
             if not self.launcher.loaded(segment, target, settings):
@@ -150,28 +163,37 @@ class Executor:
         del feeds
         parts: Parts = {}
         try:
+            if settings.watches:
+                await waiting.in_thread(lambda: self._dump(plan, launched, settings, deadline))
             for segment, _, awaited in launched:
                 if awaited is not None:
                     parts[segment] = await engine.fetch_async(awaited, VALUE, deadline)
         except BaseException as error:
             self._give_up(plan, launched, settings, deadline, error)
             raise
-        if settings.watches:
-            return await waiting.in_thread(lambda: self._finish(plan, lane, parts, settings, metadata))
         return self._finish(plan, lane, parts, settings, metadata)
 
     @contextlib.contextmanager
     def tracing(self) -> Iterator[None]:
         """Have the runs that begin in this block time each node."""
         usual = self._defaults
-        self._defaults = usual._replace(mode=usual.mode._replace(traces=True))
+        self._defaults = dataclasses.replace(usual, mode=usual.mode._replace(traces=True))
         try:
             yield
         finally:
             self._defaults = usual
 
     def _settings(self, options: Any) -> Settings:
-        return read_options(options, self._eager._config, self._defaults)
+        defaults = self._defaults
+        data = options if type(options) is bytes else coerce(RunOptions, options).SerializeToString()
+        settings = self._read_options.get((data, defaults.form))
+        if settings is None:
+            settings = read_options(data, self._eager._config, defaults)
+            if len(self._read_options) >= _OPTIONS_KEPT:
+                self._read_options.clear()
+            if not settings.watches:  # whose folders may depend on the working directory
+                self._read_options[data, defaults.form] = settings
+        return settings
 
     def _idlest(self, plan: Plan) -> Lane:
         return self._default_device._idlest()._target.lane if plan.is_stateless else self._default_lane
@@ -209,7 +231,7 @@ class Executor:
             raise ResourceExhaustedError("".join([str(error), *map(self.launcher.listing, lanes)])) from None
 
     def _finish(self, plan: Plan, lane: Lane, parts: Parts, settings: Settings, metadata: Any) -> list[Array]:
-        if metadata is not None or settings.watches:
+        if metadata is not None:
             self._report(plan, lane, parts, settings, metadata)
         results: list[Any] = [None] * len(plan.request.fetches)
         for segment, arrays in parts.items():
@@ -217,28 +239,41 @@ class Executor:
                 results[index] = arrays[position]
         return results
 
+    def _dump(self, plan: Plan, launched: Launched, settings: Settings, deadline: float | None) -> None:
+        """Wait for a run, and write what its watches saw, also where it failed."""
+        from actorflow._graph.metadata import Dumps
+
+        watched = []
+        for segment, result, awaited in launched:
+            try:
+                arrays = self._engine.fetch(awaited or result, VALUE, deadline)
+            except Exception as error:  # fetching the results raises it again
+                if key := getattr(error, DUMPS_KEY, None):
+                    watched += self.launcher.dumps_left(result.kind.lane, key)
+                elif isinstance(error, DeadlineExceededError):
+                    raise
+            else:
+                watched += read_report(arrays[len(segment.fetches) :])[1]
+        self._dumps = self._dumps or Dumps()
+        self._dumps.write(plan, watched, settings)
+
     def _report(self, plan: Plan, lane: Lane, parts: Parts, settings: Settings, target: Any) -> None:
         from actorflow._graph import metadata
 
         def name_of(placed: Lane | None) -> str:
             return str(self._eager._names[placed or lane])
 
-        spans: dict[str, list[Any]] = {}
-        watched = []
-        for segment, arrays in parts.items() if settings.mode.reports else ():
-            more_spans, more_watched = read_report(arrays[len(segment.fetches) :])
-            spans.setdefault(name_of(segment.lane), []).extend(more_spans)
-            watched += more_watched
-        if settings.watches:
-            self._dumps = self._dumps or metadata.Dumps()
-            self._dumps.write(plan, watched, settings)
-        if target is not None:
-            found = RunMetadata()
-            if settings.mode.traces:
-                found.step_stats.CopyFrom(metadata.step_stats(plan, spans, name_of))
-            if settings.partition_graphs:
-                found.partition_graphs.extend(metadata.partition_graphs(plan, name_of))
-            target.ParseFromString(found.SerializeToString())  # it may be TensorFlow's class
+        found = RunMetadata()
+        if settings.mode.traces:
+            spans: dict[str, list[Any]] = {}
+            for segment, arrays in parts.items():
+                spans.setdefault(name_of(segment.lane), []).extend(
+                    read_report(arrays[len(segment.fetches) :])[0]
+                )
+            found.step_stats.CopyFrom(metadata.step_stats(plan, spans, name_of))
+        if settings.partition_graphs:
+            found.partition_graphs.extend(metadata.partition_graphs(plan, name_of))
+        target.ParseFromString(found.SerializeToString())  # it may be TensorFlow's class
 
     # Before a plan's first run
 
@@ -266,7 +301,7 @@ class Executor:
             with self._initializing:
                 if key in values:
                     continue
-                settings = self._defaults._replace(prefers_caller=False, timeout=timeout)
+                settings = dataclasses.replace(self._defaults, prefers_caller=False, timeout=timeout)
                 plan = self._prepare(Request((), (), [node.initializer], False), (), settings, keep=False)
                 try:
                     self._attempt(plan, (), settings, deadline_after(timeout), None)
@@ -284,8 +319,8 @@ class Executor:
     @contextlib.contextmanager
     def active(self) -> Iterator[None]:
         """Count the block as a run, which closing waits for."""
-        ticket = threading.get_ident(), object()
-        self._active[ticket] = None
+        ticket = object()
+        self._active[ticket] = threading.get_ident()
         try:
             self.check_open()
             yield
@@ -303,7 +338,7 @@ class Executor:
 
     def _release_closers(self) -> None:
         for ignored_thread, waiter in self._closers:
-            if all(thread == ignored_thread for thread, _ in self._active.copy()):
+            if all(thread == ignored_thread for thread in self._active.copy().values()):
                 waiter.settle()
 
 

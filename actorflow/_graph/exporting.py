@@ -12,6 +12,7 @@ from actorflow._ops.spec import AnySpec, Parts
 from actorflow._proto import GraphDef, NodeDef
 from actorflow._proto.values import attr_to_proto
 from actorflow._tf.export import Value, export_op
+from actorflow.errors import UnimplementedError
 
 PRODUCER = 1087
 """The GraphDef version of a graph that was built here."""
@@ -35,6 +36,8 @@ def to_graph_def(nodes: Iterable[Node], library: Library, producers: Iterable[in
 
 def node_defs(node: Node, taken: Collection[str]) -> list[NodeDef]:
     """What stands for `node`. The last has its name, and the others have none of the names `taken`."""
+    if node.is_anchored:
+        raise UnimplementedError(f"cannot export {node.name!r}: a GraphDef cannot hold a resource")
     if node.op is not None:
         definitions = _of_table_op(node, taken)
     else:

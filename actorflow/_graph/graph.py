@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -15,6 +15,7 @@ from actorflow._graph.builder import GraphBuilder, OperationBuilder
 from actorflow._graph.files import replacing
 from actorflow._graph.importing import import_nodes, own_graph_def
 from actorflow._graph.node import INITIALIZES
+from actorflow._graph.resources import GraphResource, recipe_for
 from actorflow._graph.store import GraphPlace, GraphTensor, NodeStore, Operation
 from actorflow._invalid import InvalidTypeError
 from actorflow._ops.elementwise import COPY
@@ -76,6 +77,17 @@ class Graph(NodeStore):
             operation._node.initializer = assign.op._node
         return variable
 
+    def resource(
+        self, factory: Callable[..., Any], /, *args: Any, device: Place | str | None = None, **kwargs: Any
+    ) -> GraphResource:
+        """The Python object `factory(*args, **kwargs)`, for this graph's kernels to take as an argument.
+
+        Each session builds its own on `device` at the first use, and again after that device restarts.
+        """
+        recipe = self._constant(recipe_for(factory, args, kwargs), None, self._place(device).name, "resource")
+        recipe.op._node.is_anchored = True
+        return GraphResource(recipe)
+
     def _build(self, type: str, name: str | None, /, *inputs: Any, **attrs: Any) -> GraphTensor:
         builder = GraphBuilder(self, type, name, exactly=False)
         for tensor in inputs:
@@ -99,8 +111,8 @@ class Graph(NodeStore):
 
     def tensor(self, name: str) -> GraphTensor:
         """The tensor `"op:1"`. A bare `"op"` is its first output. Raises `NotFoundError` if there is none."""
-        found = self._find(name)
-        return found.output(0) if isinstance(found, Operation) else found
+        node, index = self._edge_named(name)
+        return self._operation(node).output(index)
 
     @contextlib.contextmanager
     def device(self, device: Place | str | None) -> Iterator[None]:

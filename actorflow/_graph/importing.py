@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import math
 from typing import Any
 
 from actorflow._graph.library import Library
@@ -13,7 +14,10 @@ from actorflow._invalid import as_ours
 from actorflow._proto import GraphDef, NodeDef, coerce
 from actorflow._proto.values import declared_shape
 from actorflow._tf.reading import read_graph_def
-from actorflow.errors import ActorflowError, InvalidArgumentError
+from actorflow.errors import ActorflowError, InvalidArgumentError, ResourceExhaustedError
+
+MAX_ELEMENTS = 2**31
+"""The most that a GraphDef's constants may declare together. No file can spell out more."""
 
 _FIRST_WITH_SCALAR_PLACEHOLDERS = 22  # before this producer version, an empty shape meant any shape
 
@@ -30,8 +34,10 @@ def own_graph_def(given: Any) -> GraphDef:
 def import_nodes(graph_def: GraphDef, prefix: str, library: Library) -> list[Node]:
     """The nodes of `graph_def`, which they take over. `prefix` is put before each name."""
     in_functions = (node for function in graph_def.library.function for node in function.node_def)
-    for definition in itertools.chain(graph_def.node, in_functions):
-        _check_constant(definition)
+    if (count := sum(map(_declared_elements, itertools.chain(graph_def.node, in_functions)))) > MAX_ELEMENTS:
+        raise ResourceExhaustedError(
+            f"the graph's constants declare {count:,} elements in all; the limit is {MAX_ELEMENTS:,}"
+        )
     nodes: dict[str, Node] = {}
     for definition in graph_def.node:
         name = definition.name
@@ -47,12 +53,13 @@ def import_nodes(graph_def: GraphDef, prefix: str, library: Library) -> list[Nod
     return list(nodes.values())
 
 
-def _check_constant(definition: NodeDef) -> None:
-    if definition.op == "Const" and "value" in definition.attr:
-        try:
-            declared_shape(definition.attr["value"].tensor)
-        except ActorflowError as error:
-            raise as_ours(error, f"node {definition.name!r}") from None
+def _declared_elements(definition: NodeDef) -> int:
+    if definition.op != "Const" or "value" not in definition.attr:
+        return 0
+    try:
+        return math.prod(declared_shape(definition.attr["value"].tensor))
+    except ActorflowError as error:
+        raise as_ours(error, f"node {definition.name!r}") from None
 
 
 def _update(definition: NodeDef, producer: int, prefix: str) -> None:

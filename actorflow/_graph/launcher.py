@@ -6,9 +6,10 @@ is submitted at once and nothing here waits.
 
 from __future__ import annotations
 
+import functools
 import threading
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from actorflow._eager.session import EagerSession
@@ -16,13 +17,14 @@ from actorflow._engine.lane import Lane, Route, Value
 from actorflow._graph.node import Node
 from actorflow._graph.options import Settings
 from actorflow._graph.planner import Plan, Segment
+from actorflow._graph.resources import TurnTaking
 from actorflow._graph.tracing.variables import variable_key
 from actorflow._invalid import as_ours
 from actorflow._ops.plan import ABSENT, BUNDLE, INSTRUMENT, RUN, TAIL
 from actorflow._ops.spec import UNKNOWN, Array, Parts, Spec
 from actorflow._ops.table import PART, Attrs, Op
 from actorflow._plan.executable import Executable, Mode, is_brief
-from actorflow._plan.instruments import listing
+from actorflow._plan.instruments import claim_dumps, listing
 from actorflow._plan.program import Constant
 from actorflow._wire.parcels import INLINE_BYTES
 from actorflow._wire.protocol import OUTCOME, Definition
@@ -107,7 +109,7 @@ class Launcher:
         for segment in plan.segments:
             lane = segment.lane or anywhere
             loaded = self.loaded(segment, lane, settings) or self.load(segment, lane, settings)
-            route = loaded.routes[settings.mode, settings.pool]
+            route = loaded.routes[settings.form]
             instruction: list[Any] = [route.code, 0]
             inputs = []  # each must live until the op is queued
             for index in segment.feeds:
@@ -159,7 +161,7 @@ class Launcher:
     def loaded(self, segment: Segment, lane: Lane, settings: Settings) -> _Loaded | None:
         """What the device has of the segment, if its present actor has all that this run needs."""
         loaded: _Loaded | None = segment.loaded.get(lane)
-        if loaded is None or (settings.mode, settings.pool) not in loaded.routes:
+        if loaded is None or settings.form not in loaded.routes:
             return None
         return loaded if loaded.bundle is None or loaded.bundle.id > lane.lost_through else None
 
@@ -174,8 +176,8 @@ class Launcher:
                 route = lane.define(Definition(BUNDLE, (), specs, Parts(specs)))  # type: ignore[arg-type]
                 self._engine.admit(lane)
                 loaded.bundle = lane.emit([route.code, 0, *[value.id for value in values]], route.kind)
-            if (settings.mode, settings.pool) not in loaded.routes:
-                loaded.routes[settings.mode, settings.pool] = _define(segment, lane, settings)
+            if settings.form not in loaded.routes:
+                loaded.routes[settings.form] = _define(segment, lane, settings)
             segment.loaded[lane] = loaded
         return loaded
 
@@ -189,9 +191,17 @@ class Launcher:
 
     def listing(self, lane: Lane) -> str:
         """The largest tensors that a device holds, for an error message."""
-        route = lane.define(Definition(INSTRUMENT, (listing,), (), UNKNOWN))
+        return str(self._ask(lane, listing).tobytes().decode())
+
+    def dumps_left(self, lane: Lane, key: str) -> list[tuple[int, Array]]:
+        """Each watch's number with its dump, from a run that failed on the device."""
+        numbers, *arrays = self._ask(lane, functools.partial(claim_dumps, key=key))
+        return list(zip(numbers.tolist(), arrays, strict=True))
+
+    def _ask(self, lane: Lane, instrument: Callable[..., Any]) -> Any:
+        route = lane.define(Definition(INSTRUMENT, (instrument,), (), UNKNOWN))
         self._engine.admit(lane)
-        return str(self._engine.fetch(lane.emit([route.code, 0], route.kind)).tobytes().decode())
+        return self._engine.fetch(lane.emit([route.code, 0], route.kind))
 
     def _store(self, constant: Constant, lane: Lane) -> _Stored:
         stored = self._stored.get((lane, constant.serial))
@@ -236,5 +246,8 @@ def _define(segment: Segment, lane: Lane, settings: Settings) -> Route:
     operands = tuple(None if position in written else UNKNOWN for position in range(count))
     brief = settings.mode == Mode() and is_brief(program)
     result = Parts(tuple(value.spec for value in program.outputs)) if brief else UNKNOWN  # type: ignore[misc]
-    attrs = ("run", Executable(program, list(written), settings.mode))
+    attrs = (
+        "run",
+        (TurnTaking if segment.uses_resources else Executable)(program, list(written), settings.mode),
+    )
     return lane.define(Definition(RUN, attrs, operands, result, settings.pool, is_brief=brief))

@@ -41,6 +41,8 @@ class Node:
     definition: NodeDef | None = None
     """Only its op and attrs count. A constant made from an array has none."""
     constant: Constant | None = None
+    is_anchored: bool = False
+    """It holds the recipe of a resource, or is a kernel that takes one, and so never changes its device."""
 
     op: Op | None = None
     operands: tuple[Any, ...] = ()

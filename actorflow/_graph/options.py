@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,7 +25,8 @@ class Watch(NamedTuple):
     folders: tuple[Path, ...]
 
 
-class Settings(NamedTuple):
+@dataclass(slots=True)
+class Settings:
     mode: Mode
     pool: Pool | None
     timeout: float | None
@@ -35,6 +37,11 @@ class Settings(NamedTuple):
     watches: tuple[Watch, ...] = ()
     global_step: int = 0
     resets_dumped_bytes: bool = False
+    form: str = field(init=False)
+    """What is equal for runs that a device executes alike. A string, since that keeps its hash."""
+
+    def __post_init__(self) -> None:
+        self.form = repr((self.mode, self.pool))
 
 
 def default_settings(config: Config, memory_limit: int | None) -> Settings:

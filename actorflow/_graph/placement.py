@@ -57,7 +57,7 @@ class Placer:
         if unit.type in VARIABLES:
             return self._home_of(unit)
         try:
-            return self._lane_of(unit.device) if unit.device else None
+            return self._lane_of(unit.device or None) if unit.device or unit.is_anchored else None
         except InvalidArgumentError as error:
             raise as_ours(error, f"{unit} asks for a device") from None
 

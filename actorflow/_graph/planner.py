@@ -88,6 +88,7 @@ class Segment:
     """What each device has been sent of it."""
     bound: dict[Mode, Any] = field(default_factory=dict)
     """The program compiled for the caller's thread."""
+    uses_resources: bool = False
 
 
 @dataclass(eq=False)
@@ -150,6 +151,7 @@ class Planner:
         segments = []
         for group in groups:
             segment = Segment(group.lane, Program([], [], []))
+            segment.uses_resources = any(node.is_anchored for node in group.nodes())
             tracer.steps, tracer.origin, tracer.guard = segment.program.steps, _NO_NODE, ()
             if group.after:
                 tracer.emit(KEEP, [tokens[earlier] for earlier in group.after], (), UNKNOWN)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import operator
 import sys
 import threading
 from collections.abc import Collection, Sequence
@@ -24,6 +25,7 @@ MAX_PLANS = 256
 """Past this many, the plan that has gone unused for longest is dropped, with what only it held."""
 
 _MAX_REQUESTS = 4096
+_SHAPE = operator.attrgetter("shape")
 
 
 class Plans:
@@ -104,10 +106,8 @@ class Plans:
 
 
 def _key(request: Request, arrays: Sequence[Array], settings: Settings) -> tuple[Any, ...]:
-    key: list[Any] = [request, settings.watches]
-    for array in arrays:
-        key += array.dtype, array.shape
-    return tuple(key)
+    key: tuple[Any, ...] = (request, settings.watches, *map(_SHAPE, arrays))
+    return key if request.fixes_dtypes else (*key, *[array.dtype for array in arrays])
 
 
 def _remember(cache: dict[Any, Any], key: Any, value: Any) -> Any:

@@ -53,6 +53,7 @@ class Request:
         if not is_python and (both := seen.intersection(fetches)):
             raise InvalidArgumentError(f"{edge_name(both.pop())!r} is both fed and fetched")
         self._dtypes = [_dtype_of(edge, "feed") for edge in feeds]
+        self.fixes_dtypes = all(dtype is not None for dtype in self._dtypes)
 
     def arrays(self, values: Sequence[Any]) -> list[Array]:
         """The feeds' values as arrays of their keys' dtypes. Those that are so already are not copied."""

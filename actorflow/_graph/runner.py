@@ -40,6 +40,11 @@ class Runner:
         self._options: Any = None
 
     def _edge(self, key: Any, index: int | None = None) -> Edge:
+        if index is None:
+            if type(key) is GraphTensor and key.op.graph is self._graph:
+                return key._edge
+            if type(key) is str:
+                return self._graph._edge_named(key)
         if type(key) is tuple and len(key) == 2 and index is None:
             key, index = key
         element = element_of(self._graph, key, "a feed or fetch")
@@ -51,9 +56,12 @@ class Runner:
 
     def feed(self, tensor: Any, /, *index_and_value: Any) -> Self:
         """Use a value in place of a tensor: `feed(tensor, value)` or `feed(name, index, value)`."""
-        if not 1 <= len(index_and_value) <= 2:
+        if len(index_and_value) == 1:
+            self._feeds += (self._edge(tensor),)
+        elif len(index_and_value) == 2:
+            self._feeds += (self._edge(tensor, index_and_value[0]),)
+        else:
             raise InvalidTypeError("feed takes a tensor and a value, or a name, an index and a value")
-        self._feeds += (self._edge(tensor, *index_and_value[:-1]),)
         self._values.append(index_and_value[-1])
         return self
 

@@ -16,10 +16,11 @@ from actorflow._graph.library import Library
 from actorflow._graph.node import Edge, Node, edge_name, split_name
 from actorflow._invalid import InvalidIndexError, InvalidTypeError
 from actorflow._ops.elementwise import ASTYPE, COPY
+from actorflow._ops.foreign import CALL
 from actorflow._ops.spec import AnySpec, Parts, Unranked
 from actorflow._ops.table import PART, Attrs, Op
 from actorflow._plan.program import Constant, Value
-from actorflow._plan.recorder import IMMEDIATES
+from actorflow._plan.recorder import IMMEDIATES, inferred
 from actorflow._proto.values import OpaqueType
 from actorflow._tf import registry
 from actorflow._tf.signature import spans
@@ -40,6 +41,7 @@ class NodeStore:
         self._library = Library()
         self._producers: list[int] = []
         self._numbers: dict[str, int] = {}
+        self._edges: dict[str, Edge] = {}
         self._lock = threading.RLock()
 
     def _add(self, node: Node, name: str | None, *, exactly: bool = False) -> Operation:
@@ -83,6 +85,14 @@ class NodeStore:
             raise NotFoundError(f"the graph has no node called {name!r}")
         operation = self._operation(self._nodes[name])
         return operation if index is None else operation.output(index)
+
+    def _edge_named(self, text: str) -> Edge:
+        """The edge `"op:1"`. A bare `"op"` is its first output."""
+        edge = self._edges.get(text)
+        if edge is None:
+            found = self._find(text)
+            edge = self._edges[text] = (found.output(0) if isinstance(found, Operation) else found)._edge
+        return edge
 
     def _check_own(self, element: Operation | GraphTensor) -> None:
         if element.graph is not self:
@@ -138,12 +148,14 @@ class GraphPlace(Place):
         if op is PART and operands[0]._edge[1] == _WHOLE:
             return operands[0].op.output(attrs[0])  # type: ignore[no-any-return]
         specs = [x if type(x) in IMMEDIATES else _spec_of(x) for x in operands]
-        result = op.infer(specs, attrs)
+        result = inferred(op, attrs, *specs)
         if op is ASTYPE and result.dtype is None:
             result = Unranked(attrs[0])
         inputs = [graph._edge_of(x) for x in operands if type(x) not in IMMEDIATES]
         template = tuple([x if type(x) in IMMEDIATES else None for x in operands])
         node = Node("", op.name, inputs, [], self.name, op=op, operands=template, settings=attrs)
+        if op.foreign:
+            _anchor(node)
         node.has_parts = isinstance(result, Parts)
         node.known = [Value(spec) for spec in (result.specs if isinstance(result, Parts) else [result])]
         if op.foreign and _NAME.fullmatch(attrs[0]):  # a kernel's node is called after its function
@@ -160,9 +172,24 @@ class GraphPlace(Place):
         return self.graph._place(name)
 
 
+def _anchor(node: Node) -> None:
+    """A kernel that takes resources runs where they are, and is not pure whatever it was declared."""
+    homes = {source.device for source, _ in node.inputs if source.is_anchored and source.constant is not None}
+    if len(homes) > 1:
+        raise InvalidArgumentError(
+            f"{node.settings[0]}: its resources ask for different devices: {sorted(homes)}"
+        )
+    if homes:
+        node.op, node.type, node.device, node.is_anchored = CALL, CALL.name, homes.pop(), True
+
+
 def _spec_of(operand: Any) -> AnySpec:
     if isinstance(operand, GraphTensor):
         return operand._spec
+    if isinstance(operand, Operand) and operand._anchors:
+        raise InvalidTypeError(
+            f"{operand!r} belongs to an eager session; a graph's come from graph.resource()"
+        )
     return operand._settled_spec() if isinstance(operand, Operand) else Constant(host_array(operand)).spec
 
 
@@ -256,7 +283,9 @@ class Operation(BaseOperation):
     def output(self, index: int = 0) -> GraphTensor:
         if type(index) is not int or index not in self._outputs:
             self._check_index(index)
-        return self._outputs.setdefault(int(index), GraphTensor(self, int(index)))
+            index = int(index)
+            self._outputs.setdefault(index, GraphTensor(self, index))
+        return self._outputs[index]
 
 
 class GraphTensor(Tensor):

@@ -11,7 +11,7 @@ import numpy as np
 
 from actorflow._array.host import Host, HostTensor
 from actorflow._ops import manipulation
-from actorflow._ops.spec import AnySpec, Array, Parts
+from actorflow._ops.spec import AnySpec, Array, Parts, Spec
 from actorflow._ops.table import Attrs, Op
 from actorflow._plan.program import STORED_BYTES, Constant, is_concrete
 
@@ -19,6 +19,7 @@ _HOST = Host()
 # A result may be this large, or this many times its operands: bytes that dequantise to float64.
 _FOLDED_BYTES, _FOLDED_GROWTH = 1 << 20, 8
 _KEPT_BYTES = 1 << 29
+_ADDED_ELEMENTS = 1 << 24  # by all of a plan's folds, or a short graph could double a constant without end
 _REARRANGING = frozenset(op for op in vars(manipulation).values() if isinstance(op, Op))
 
 
@@ -31,7 +32,19 @@ class Constants:
         )
         # The way to a folded weight leads through its intermediates, so they are kept too.
         self._kept: set[Constant] = set()
-        self._kept_bytes = 0
+        self._kept_bytes = self._added_elements = 0
+
+    def affords(self, op: Op, result: AnySpec, operands: Sequence[Any]) -> bool:
+        """Whether to fold this op. If so, it is counted."""
+        if not worth_folding(op, result, operands):
+            return False
+        if type(result) is Spec and (result.nbytes or 0) >= STORED_BYTES:
+            largest = max([x.array.size for x in operands if type(x) is Constant], default=0)
+            added = max((result.nbytes or 0) // result.dtype.itemsize - largest, 0)
+            if self._added_elements + added > _ADDED_ELEMENTS:
+                return False
+            self._added_elements += added
+        return True
 
     def intern(self, array: Array) -> Constant:
         """A constant with a snapshot of `array`."""

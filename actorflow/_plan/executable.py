@@ -12,7 +12,7 @@ import numpy as np
 from actorflow import _tracing
 from actorflow._ops.spec import Array, Spec
 from actorflow._plan.compiler import Compiled, Kernel
-from actorflow._plan.instruments import Observations, metered, observing, timed
+from actorflow._plan.instruments import Observations, leave_dumps, metered, observing, timed
 from actorflow._plan.program import Program, Statement
 
 _BRIEF_STEPS = 64
@@ -98,6 +98,9 @@ def bind(program: Program, xp: Any, mode: Mode) -> Callable[..., tuple[Array, ..
         watching, tracing = observing.set(seen), _tracing.recording.set(seen.spans)
         try:
             outputs = compiled.call(*inputs)
+        except Exception as error:
+            leave_dumps(seen, error)
+            raise
         finally:
             observing.reset(watching)
             _tracing.recording.reset(tracing)

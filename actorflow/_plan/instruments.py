@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import sys
 import weakref
+from collections import deque
 from contextvars import ContextVar
 from typing import Any
 
@@ -25,6 +27,7 @@ MAX_SPANS = 1_000_000
 """A run's trace ends after this many statements."""
 PROBES = ("DebugIdentity", "DebugNanCount", "DebugNumericSummary")
 LISTING = "Live tensors, largest first:"
+DUMPS_KEY = "_actorflow_dumps"
 
 _LISTED = 20
 _HANDING_OUT = (PART, READ, CLOSE, ARRAY_READ, LIST_GET)  # what these give has been counted already
@@ -162,6 +165,24 @@ def watch(xp: Any, value: Array, number: int, probe: str) -> None:
     if seen.watched_bytes > MAX_WATCHED_BYTES:
         raise ResourceExhaustedError(f"the tensor watches would dump more than {MAX_WATCHED_BYTES:,} bytes")
     seen.watched.append((number, xp.array(value)))
+
+
+_unclaimed: deque[tuple[str, list[tuple[int, Array]]]] = deque(maxlen=16)
+
+
+def leave_dumps(seen: Observations, error: Exception) -> None:
+    """Keep the dumps of a run that failed. The error carries the key to them."""
+    if seen.watched and not isinstance(error, MemoryError):
+        key = vars(error)[DUMPS_KEY] = os.urandom(8).hex()
+        _unclaimed.append((key, seen.watched))
+
+
+def claim_dumps(xp: Any, key: str) -> tuple[Array, ...]:
+    """The numbers of the watches that were left under `key`, and then their dumps."""
+    watched = next((watched for known, watched in list(_unclaimed) if known == key), [])
+    claimed = (xp.asarray([number for number, _ in watched], np.int64), *[array for _, array in watched])
+    watched.clear()
+    return claimed
 
 
 def listing(xp: Any) -> Array:

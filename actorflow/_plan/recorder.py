@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +14,7 @@ from actorflow._array.tensor import Tensor
 from actorflow._ops.elementwise import COPY
 from actorflow._ops.spec import AnySpec, Literal, Parts
 from actorflow._ops.table import PART, Attrs, Op
-from actorflow._plan.constants import Constants, worth_folding
+from actorflow._plan.constants import Constants
 from actorflow._plan.program import (
     Constant,
     Guard,
@@ -32,6 +33,12 @@ if TYPE_CHECKING:
     from numpy.typing import DTypeLike, NDArray
 
 IMMEDIATES = (bool, int, float, complex, Literal)
+
+
+@functools.lru_cache(1024, typed=True)
+def inferred(op: Op, attrs: Attrs, *operands: Any) -> AnySpec:
+    """`op.infer`, remembered: a graph asks the same of many nodes, and again when it is planned."""
+    return op.infer(operands, attrs)
 
 
 class UndecidedError(Exception):
@@ -72,9 +79,9 @@ class Recorder(Place):
             return operands[0]
         if op is PART and isinstance(operands[0], _FoldedParts):
             return operands[0].parts[attrs[0]]
-        spec = op.infer([x.spec if isinstance(x, Value) else x for x in operands], attrs)
+        spec = inferred(op, attrs, *[x.spec if isinstance(x, Value) else x for x in operands])
         constant = not any(isinstance(x, Value) and type(x) is not Constant for x in operands)
-        if constant and op.pure and not op.foreign and worth_folding(op, spec, operands):
+        if constant and op.pure and not op.foreign and self.constants.affords(op, spec, operands):
             with contextlib.suppress(ActorflowError):  # the run reports it, if it gets that far
                 if isinstance(spec, Parts):
                     return _FoldedParts(self.constants.fold_parts(op, operands, attrs))

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -122,3 +124,27 @@ def test_a_kernel_is_never_exported(tmp_path):
     with pytest.raises(errors.UnimplementedError, match="abs"):
         graph.save(tmp_path / "graph.pb")
     assert not list(tmp_path.iterdir())
+
+
+def _splat(name, size):
+    tensor = f"tensor {{ dtype: DT_INT32 tensor_shape {{ dim {{ size: {size} }} }} int_val: 3 }}"
+    return node(name, "Const", T=None, dtype="type: DT_INT32", value=tensor)
+
+
+def test_a_short_file_cannot_make_its_reader_hold_much_memory():
+    text = _splat("vast", 400_000_000) + _splat("d0", 1000) + scalar("zero", 0)
+    for n in range(18):
+        text += node(f"d{n + 1}", "ConcatV2", f"d{n}", f"d{n}", "zero", N="i: 2")
+    graph = af.Graph()
+    graph.import_graph_def(text.encode())
+    tracemalloc.start()
+    try:
+        with af.Session(graph, memory_limit=200_000_000) as session:
+            same(session.run(graph.tensor("vast")[-2:]), [3, 3], np.int32)
+            with pytest.raises(errors.ResourceExhaustedError, match="memory limit"):
+                session.run("d18")
+        assert tracemalloc.get_traced_memory()[1] < 250_000_000
+    finally:
+        tracemalloc.stop()
+    with pytest.raises(errors.ResourceExhaustedError, match="elements in all"):
+        af.Graph().import_graph_def("".join(_splat(f"c{n}", 500_000_000) for n in range(5)).encode())

@@ -1,3 +1,4 @@
+import asyncio
 import os
 import threading
 import time
@@ -137,6 +138,29 @@ def test_watches_dump_tensors(graph, runs, tmp_path):
     same(dumps[0], [np.nan, -1, 3, 1], np.float32)
     same(dumps[2], [1])
     same(dumps[4], [1, 4, 1, 0, 1, 0, 2, 0, -1, 3, 1, 8 / 3, 1, 1, 4])
+
+
+@pytest.mark.parametrize("device", ["cpu:0", "cpu:1"])
+@pytest.mark.parametrize("awaited", [False, True])
+def test_watches_dump_what_a_failed_run_computed(graph, runs, tmp_path, device, awaited):
+    x, count = graph.placeholder(af.float32, (None,)), graph.variable(0)
+    ratio = out(graph, "RealDiv", x, x, device="cpu:0")
+    checked = out(graph, "CheckNumerics", ratio, message="ratio", device=device)
+    step = count.assign_add(checked.sum().astype(af.int64))
+    arguments = step, {x: np.arange(50_000)}, watching(tmp_path, ratio.op.name, 0, "DebugIdentity")
+    with pytest.raises(errors.InvalidArgumentError, match="found NaN"):
+        asyncio.run(runs.run_async(*arguments)) if awaited else runs.run(*arguments)
+    (path,) = tmp_path.iterdir()
+    same(np.load(path), [np.nan] + [1] * 49_999, np.float32)
+    assert runs.run(count) == 0
+
+
+def test_options_are_read_anew_when_they_change(graph, runs):
+    y, options, metadata = op(graph, "Neg", 1), af.RunOptions(), af.RunMetadata()
+    for level in (0, 1, 0):
+        options.trace_level = level
+        runs.run(y, None, options, metadata)
+        assert metadata.HasField("step_stats") == bool(level)
 
 
 def test_watches_see_every_round_of_a_loop_within_a_limit(graph, runs, tmp_path, monkeypatch):

@@ -10,7 +10,7 @@ MARKER = "<!-- The rest is written by `python -m tests.tf.op_type_table`. -->"
 
 # By the module that holds the lowering.
 FAMILIES = {
-    "Constants, casts and checks": ["values"],
+    "Constants, casts, checks and printing": ["values", "printing"],
     "Math": ["arithmetic"],
     "Comparison and logic": ["comparison"],
     "Reductions": ["reductions"],

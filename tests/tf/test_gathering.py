@@ -98,3 +98,10 @@ def test_searches_match_tensorflow():
     assert compare("Unique", (np.nan, 1.0, np.nan)) and compare("ListDiff", (np.nan, 1.0), (np.nan,))
     for name, length in itertools.product(["LowerBound", "UpperBound"], [0, 1, 4, 7]):
         assert compare(name, np.sort(sample((3, length), np.int32)), sample((3, 8), np.int32, -4, 4, seed=1))
+
+
+@pytest.mark.parametrize("op_type", ["InplaceUpdate", "InplaceAdd", "InplaceSub"])
+def test_updates_of_rows(op_type):
+    assert compare(op_type, sample((4, 2)), (3, -4, 5, 3), sample((4, 2), seed=1))
+    assert compare(op_type, sample((0, 2)), (), sample((0, 2)))
+    assert not compare(op_type, sample((4, 2)), (1,), sample((1, 3)))

@@ -39,3 +39,17 @@ def test_fake_quantization_matches_tensorflow():
             compare("FakeQuantWithMinMaxArgs", x, min=low, max=high, **attrs)
             compare("FakeQuantWithMinMaxVars", x, low, high, **attrs)
         compare("FakeQuantWithMinMaxVarsPerChannel", x, *np.float32(RANGES[:3]).T, **attrs)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_quantize_and_dequantize_matches_tensorflow(dtype):
+    x = np.concatenate([sample((30, 3), dtype), np.arange(-6, 6, 0.25, dtype).reshape(-1, 3)])
+    ranges = [(*pair, -1) for pair in [*RANGES, (2.0, 1.0)]] + [((-1.0, -2.0, 0.0), (3.0, 0.5, 1.0), 1)]
+    for (low, high, axis), *flags in itertools.product(ranges, *[[False, True]] * 3):
+        inputs = x, np.array(low, dtype), np.array(high, dtype)
+        attrs = dict(zip(["signed_input", "range_given", "narrow_range"], flags, strict=True), axis=axis)
+        compare("QuantizeAndDequantizeV3", *inputs, 3, **attrs)
+        if axis == -1 or not attrs["range_given"]:  # TensorFlow's other kernel takes no range per channel
+            compare("QuantizeAndDequantizeV2", *inputs, num_bits=4, round_mode="HALF_UP", **attrs)
+            compare("QuantizeAndDequantizeV4", *inputs, **attrs)
+    assert compare("QuantizeAndDequantizeV4", x * 0, *np.zeros(2, dtype))

@@ -87,3 +87,8 @@ def test_pass_through_types_match_tensorflow():
     for shape in [None, (2, None), (2, 4), (2,)]:
         compare("EnsureShape", x, shape=shape)
     assert not compare("CheckNumericsV2", (np.nan,), message="")
+
+
+def test_to_bool():
+    values = [np.float32(0), np.int32(-2), np.complex64(1j), np.zeros(1), np.ones((0, 2))]
+    assert [run("ToBool", x).item() for x in values] == [False, True, True, True, False]

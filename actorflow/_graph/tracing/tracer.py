@@ -10,6 +10,7 @@ import numpy as np
 
 from actorflow._graph.library import Library
 from actorflow._graph.node import Edge, Node
+from actorflow._graph.tracing.picking import pick
 from actorflow._invalid import InvalidTypeError, as_ours
 from actorflow._ops.plan import FAIL, LOWERED, READ
 from actorflow._ops.spec import UNKNOWN, AnySpec, Spec, Unranked
@@ -176,6 +177,8 @@ class Tracer(Recorder):
         except UndecidedError:
             pass
         attrs = op_type.signature.complete(attrs)
+        if type_name == "StridedSlice" and (picked := pick(self, attrs, *inputs)):
+            return [picked]
         deferred = Deferred(op_type, self.origin.name, attrs, [type(value) is Constant for value in inputs])
         specs = [spec_for(dtype) for dtype in op_type.signature.output_dtypes(attrs)]
         if len(specs) == 1:

@@ -103,6 +103,17 @@ def tensor_scatter(node: Node, x: Tensor, indices: Tensor, updates: Tensor) -> T
     return scatter_nd(x, indices, updates, mode, strict=_is_strict(node))
 
 
+@lowering("InplaceUpdate InplaceAdd InplaceSub", "x: T, i: int32, v: T -> y: T")
+def update_rows(node: Node, x: Tensor, rows: Tensor, updates: Tensor) -> Tensor:
+    """Unlike TensorFlow's, it leaves `x` as it is."""
+    common.check_rank("x", x, 1, math.inf)
+    common.check_rank("i", rows, 1)
+    common.check_shape("v", updates, (len(rows), *x.shape[1:]))
+    return (
+        common.scatter(x, rows % len(x), updates, _MODES[node.type.removeprefix("Inplace")]) if x.size else x
+    )
+
+
 @lowering(
     "SparseToDense",
     "sparse_indices: Tindices, output_shape: Tindices, sparse_values: T, default_value: T -> dense: T;"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -34,22 +34,26 @@ def slice_(node: Node, x: Tensor, begin: Tensor, size: Tensor) -> Tensor:
 
 
 def _strided_index(node: Node, *bounds: Tensor) -> tuple[Any, ...]:
-    """The NumPy index that a strided slice stands for. Bit `i` of each mask is about entry `i`."""
     common.check_same_shape(*bounds)
     common.check_rank("begin", bounds[0], 1)
+    return numpy_index(node.attrs, *map(node.ints, bounds))
+
+
+def numpy_index(masks: Mapping[str, Any], *bounds: Sequence[Any]) -> tuple[Any, ...]:
+    """The index that begin, end and strides stand for. Bit `i` of a mask is about entry `i`."""
     index: list[Any] = []
-    for entry, (start, stop, step) in enumerate(zip(*map(node.ints, bounds), strict=True)):
+    for entry, (start, stop, step) in enumerate(zip(*bounds, strict=True)):
         bit = 1 << entry
-        if node["ellipsis_mask"] & bit:
+        if masks["ellipsis_mask"] & bit:
             index.append(...)
-        elif node["new_axis_mask"] & bit:
+        elif masks["new_axis_mask"] & bit:
             index.append(None)
-        elif node["shrink_axis_mask"] & bit:
+        elif masks["shrink_axis_mask"] & bit:
             if step <= 0:
                 raise ValueError(f"entry {entry} takes one element, so its stride cannot be {step}")
             index.append(start)
         else:
-            open_start, open_end = node["begin_mask"] & bit, node["end_mask"] & bit
+            open_start, open_end = masks["begin_mask"] & bit, masks["end_mask"] & bit
             index.append(slice(None if open_start else start, None if open_end else stop, step))
     return tuple(index)
 

@@ -10,14 +10,16 @@ import actorflow as af
 from actorflow._array.tensor import Tensor
 from actorflow._proto.values import BFLOAT16, STRING
 from actorflow._tf.lowerings import common
+from actorflow._tf.lowerings.printing import summary
 from actorflow._tf.registry import Node, lowering, refuse
 
 _STRINGS_KEPT = 16
+_SPELLED_OUT_BYTES = 1 << 24
 
 refuse("PyFunc PyFuncStateless EagerPyFunc", "a GraphDef is data, and never runs code")
 refuse(
     "ReadFile WriteFile MatchingFiles ImmutableConst Save SaveV2 SaveSlices Restore RestoreV2 RestoreSlice "
-    "MergeV2Checkpoints LoadAndRemapMatrix InitializeTableFromTextFile InitializeTableFromTextFileV2 PrintV2 "
+    "MergeV2Checkpoints LoadAndRemapMatrix InitializeTableFromTextFile InitializeTableFromTextFileV2 "
     "TFRecordReaderV2 TextLineReaderV2 WholeFileReaderV2 TFRecordDataset TextLineDataset "
     "CreateSummaryFileWriter DebugIdentity DebugIdentityV2",
     "a GraphDef is data, and never touches a file",
@@ -40,6 +42,8 @@ def const(node: Node) -> Tensor:
         raise TypeError(f"its value is {stored}, but its dtype is {node['dtype']}")
     if stored is STRING:
         return node.constant(np.frombuffer(b" ".join(value.flat[:_STRINGS_KEPT]), np.uint8))
+    if value.nbytes > _SPELLED_OUT_BYTES and not any(value.strides):  # the file lists one element for all
+        return af.broadcast_to(node.constant(value.flat[0]), value.shape)
     return node.constant(value)
 
 
@@ -91,6 +95,11 @@ def bitcast(node: Node, x: Tensor) -> Tensor:
     return common.bitcast(_checked_bits(node["T"], x), _held_as(node["type"]))
 
 
+@lowering("ToBool", "input: T -> output: bool")
+def to_bool(node: Node, x: Tensor) -> Tensor:
+    return node.constant(x.size > 0) if x.ndim else common.cast(x, bool)
+
+
 @lowering("EnsureShape", "input: T -> output: T; shape: shape")
 def ensure_shape(node: Node, x: Tensor) -> Tensor:
     common.check_fits(x, node["shape"])
@@ -105,16 +114,8 @@ def check_numerics(node: Node, x: Tensor) -> Tensor:
 @lowering("Assert", "condition: bool, data: *T -> ; summarize: int = 3")
 def assert_(node: Node, condition: Tensor, data: list[Tensor]) -> tuple[()]:
     if not node.scalar(condition, "the condition"):
-        raise ValueError(f"assertion failed: {_summary(node, data)}")
+        parts = [
+            summary(dtype, node.value(x), node["summarize"]) for dtype, x in zip(node["T"], data, strict=True)
+        ]
+        raise ValueError(f"assertion failed: {' '.join(parts)}")
     return ()
-
-
-def _summary(node: Node, data: list[Tensor]) -> str:
-    parts = []
-    for dtype, value in zip(node["T"], map(node.value, data), strict=True):
-        if isinstance(dtype, np.dtype):
-            shown = value.flat[: node["summarize"] if node["summarize"] >= 0 else None]
-            parts.append(" ".join(map(str, shown)) + "..." * (len(shown) < value.size))
-        else:
-            parts.append(repr(value.tobytes().decode(errors="replace"))[1:-1])
-    return " ".join(f"[{part}]" for part in parts)
