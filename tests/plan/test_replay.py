@@ -121,6 +121,12 @@ def test_threads_share_the_columns_of_a_wide_product(monkeypatch):
     assert groups(checked(lambda x: af.tanh(af.tanh(x @ data(9, 70)) @ data(70, 35)) + x[:, :1] - 1, (2, 9)))
 
 
+def test_few_rows_meet_wide_weights_panel_by_panel(monkeypatch):
+    monkeypatch.setattr(threads, "_count", 2)
+    monkeypatch.setattr(blocks, "multiplies_in_place", lambda: True)
+    assert groups(checked(lambda x: x @ data(900, 330) + data(330), (20, 900))) == ["Script"]
+
+
 def test_a_script_serves_shapes_that_only_the_run_knows():
     def layers(x):
         return nn.max_pool(nn.conv(x, data(3, 3, 2, 4), data(4), activation="relu") * 2 + 1, 2)

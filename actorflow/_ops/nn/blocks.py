@@ -25,6 +25,9 @@ _SHARED_NANOSECONDS = 260_000  # waking another thread does not pay for less wor
 _REPLAY_FINENESS = 4  # a replay has no Python between its calls, so it affords smaller pieces
 _ROWS_AT_ONCE = 6  # that BLAS keeps in registers
 _FILLED_FROM = 192
+_THIN_ROWS, _PANEL = 64, 64
+_WIDENED_FROM = 1 << 14
+_SHORT_RUN_BYTES = 1024
 _THREADED_MULTIPLICATIONS = 1 << 18  # from which OpenBLAS may start threads
 _UNPACKED_MULTIPLICATIONS = 10**6
 _UNPACKED_ARCHITECTURES = ("SkylakeX", "Cooperlake", "SapphireRapids")
@@ -57,6 +60,22 @@ def strided(xp: Any, base: Array, shape: Ints, strides: Ints) -> Array:
     if xp is np:
         return np.ndarray(shape, base.dtype, base, 0, strides)  # a tenth of the cost of as_strided
     return xp.lib.stride_tricks.as_strided(base, shape, strides)
+
+
+def gather(xp: Any, target: Array, source: Array) -> None:
+    """Copy the view `source` into the contiguous `target`.
+
+    NumPy starts a loop for each contiguous run of cells. A short run goes twice as fast as one wide item.
+    """
+    if xp is np and (source.size >= _WIDENED_FROM or recording()):
+        run, axis = source.itemsize, source.ndim
+        while axis and (source.shape[axis - 1] == 1 or source.strides[axis - 1] == run):
+            axis -= 1
+            run *= source.shape[axis]
+        if axis and source.itemsize < run <= _SHORT_RUN_BYTES:
+            shape, item = (*source.shape[:axis], -1), np.dtype((np.void, run))
+            target, source = (x.reshape(shape).view(item)[..., 0] for x in (target, source))
+    assign(target, source)
 
 
 def padded(xp: Any, x: Array, block: Block, fill: Any = 0) -> Array:
@@ -128,7 +147,11 @@ def product(xp: Any, rows: Array, weights: Array, out: Array) -> None:
     noted.is_heavy |= noted.threads > 1 and out.size * depth > _THREADED_MULTIPLICATIONS
     lines = -(-width // 16)
     work = max(out.size, 8 * width) * depth * MULTIPLY_NANOSECONDS  # few rows wait for the weights
-    if (threads := min(budget(xp).threads_for(work), lines)) > 1:
+    threads = min(budget(xp).threads_for(work), lines)
+    is_thin = rows.ndim == 2 and 1 < len(rows) <= _THIN_ROWS and out.size * depth > _UNPACKED_MULTIPLICATIONS
+    if is_thin and width >= 2 * _PANEL and unpacked_rows(xp, depth, _PANEL):
+        _by_panels(rows, weights, out, threads)
+    elif threads > 1:
         edges = [16 * (lines * index // threads) for index in range(threads + 1)]
         spans = [slice(*span) for span in itertools.pairwise(edges)]
         run_blocks(lambda span: do(np.matmul, rows, weights[..., span], out[..., span]), spans, threads)
@@ -136,6 +159,24 @@ def product(xp: Any, rows: Array, weights: Array, out: Array) -> None:
         do(rows.dot, weights, out)  # the same call of BLAS, reached sooner
     else:
         do(np.matmul, rows, weights, out)
+
+
+def _by_panels(rows: Array, weights: Array, out: Array, threads: int) -> None:
+    """For few rows, BLAS's copy of the weights costs more than the product. Narrow panels need none."""
+    (depth, width), count = weights.shape, weights.shape[1] // _PANEL
+    most, whole = unpacked_rows(np, depth, _PANEL), count * _PANEL
+    columns = weights[:, :whole].reshape(depth, count, _PANEL).transpose(1, 0, 2)
+    panels = derived(np, "panels", weights, columns.shape, weights.dtype, lambda to: np.copyto(to, columns))
+    results = out[:, :whole].reshape(len(out), count, _PANEL).transpose(1, 0, 2)
+
+    def run(index: int) -> None:
+        span = slice(count * index // threads, count * (index + 1) // threads)
+        for start in range(0, len(rows), most):
+            do(np.matmul, rows[start : start + most], panels[span], results[span, start : start + most])
+        if index == 0 and whole < width:
+            do(np.matmul, rows, weights[:, whole:], out[:, whole:])
+
+    run_blocks(run, range(threads), threads)
 
 
 def aligned(xp: Any, weights: Array) -> Array:

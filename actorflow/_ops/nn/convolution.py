@@ -99,7 +99,7 @@ def _by_windows(xp: Any, x: Array, filters: Array, plan: _Plan, out: Array, fini
         target = out[block.target]
         if groups == 1:
             matrix = scratch(xp, "windows", windows.shape, x.dtype)
-            assign(matrix, windows)
+            blocks.gather(xp, matrix, windows)
             rows, results = matrix.reshape(-1, length), target.reshape(-1, width)
         else:
             matrix = scratch(xp, "windows", (groups, *block.counts, *taps, depth), x.dtype)
@@ -129,7 +129,7 @@ def _by_merged_rows(xp: Any, x: Array, filters: Array, plan: _Plan, out: Array, 
         taps = [cell * axis.dilation for cell, axis in zip(cells, others, strict=True)]
         shape = (images, *across, first.reach(down), *filters.shape[1:-1])
         strips = scratch(xp, "windows", shape, x.dtype)
-        assign(strips, blocks.strided(xp, region, shape, (image, *steps, row, *taps, item)))
+        blocks.gather(xp, strips, blocks.strided(xp, region, shape, (image, *steps, row, *taps, item)))
         tap_row, count = length // first.size * x.itemsize, math.prod(across)
         strip = first.reach(down) * tap_row
         strides = (count * strip, first.stride * tap_row, strip, x.itemsize)

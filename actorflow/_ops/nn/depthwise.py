@@ -85,7 +85,7 @@ def convolve(xp: Any, x: Array, filters: Array, axes: Axes, out: Array, finish: 
         if piece.spaced:
             apart = blocks.strided(xp, region, *piece.spaced)
             region = scratch(xp, "windows", apart.shape, x.dtype)
-            assign(region, apart)
+            blocks.gather(xp, region, apart)
         rows, weights = (
             blocks.strided(xp, region, piece.shape, piece.strides),
             repeated[..., : piece.shape[-1]],

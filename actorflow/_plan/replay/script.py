@@ -40,7 +40,7 @@ _KEYWORD_OUT = (np.maximum, np.minimum)
 
 # Costs and gains, in nanoseconds.
 _ENTRY, _COPY, _COPIED_BYTE = 2000, 400, 0.05
-_STATEMENT, _LAYER, _CONVOLUTION = 400, 2000, math.inf
+_STATEMENT, _LAYER, _WEIGHT, _PRODUCT = 400, 2400, 0.05, 50_000
 
 
 def takes(step: Step) -> bool:
@@ -49,7 +49,7 @@ def takes(step: Step) -> bool:
         return False
     op, operands = step.op, varying(step)
     specs: list[Any] = [value.spec for value in (step.result, *operands)]
-    if any(type(spec) is not Spec or spec.dtype.kind not in NUMERIC_KINDS for spec in specs):
+    if not operands or any(type(x) is not Spec or x.dtype.kind not in NUMERIC_KINDS for x in specs):
         return False
     if op.elementwise or op is PERMUTE_DIMS or _is_recordable(step):  # their rules need no values
         return True
@@ -72,12 +72,18 @@ def _is_recordable(statement: Statement) -> bool:
 
 def pays(region: Region) -> bool:
     """Whether a replay saves more than its copies cost."""
-    layers = [statement.op for statement in region.statements if _is_recordable(statement)]
-    gain = _STATEMENT * len(region.statements)
-    gain += sum(_LAYER if op in (DENSE, BIAS) else _CONVOLUTION for op in layers)  # type: ignore[assignment]
+    gain = sum(map(_gain, region.statements))
     specs: list[Any] = [value.spec for value in (*region.inputs, *region.outputs)]
     sizes = [math.inf if spec.nbytes is None else spec.nbytes for spec in specs]
     return bool(gain >= _ENTRY + sum(_COPY + _COPIED_BYTE * size for size in sizes))
+
+
+def _gain(statement: Statement) -> float:
+    if not _is_recordable(statement):
+        return _STATEMENT
+    if statement.op is DENSE:
+        return float(_LAYER + min(statement.operands[1].array.size * _WEIGHT, _PRODUCT))
+    return _LAYER if statement.op is BIAS else math.inf
 
 
 class _Replay(NamedTuple):
