@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import numbers
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +14,7 @@ import click
 
 from actorflow._cli import plain
 from actorflow._cluster.addresses import Address
+from actorflow._cluster.cluster import check_number
 from actorflow._cluster.control import open_control
 from actorflow._cluster.credential import KEY_VARIABLE, Credential
 from actorflow.errors import ActorflowError
@@ -26,12 +28,13 @@ _HEADINGS = ("WORKER", "DEVICE", "CLIENTS", "QUEUED", "TENSORS", "MEMORY", "OPS/
 @click.option("--key", envvar=KEY_VARIABLE, show_envvar=True, required=True, metavar="FILE")
 @click.option("--watch", is_flag=True, help="Refresh every second, until Ctrl-C.")
 @click.option("--json", "as_json", is_flag=True, help="Print one line of JSON instead of a table.")
-@click.option("--timeout", type=click.FloatRange(0.1, 86400), default=5.0, show_default=True, help="Seconds.")
+@click.option("--timeout", type=float, default=5.0, show_default=True, help="Seconds.")
 def command(addresses: tuple[str, ...], key: str, watch: bool, as_json: bool, timeout: float) -> None:
     """Show the devices of workers, and their load.
 
     The exit status is 0 only if every worker answers, with this key and matching versions.
     """
+    check_number("--timeout", timeout, numbers.Real, 0.1, 86400)
     credential, workers = Credential.load(key), [Address.parse(text) for text in addresses]
 
     def ask(address: Address) -> dict[str, Any]:

@@ -124,7 +124,12 @@ class Connection:
                 on_failure.pop_all()
             return connection
 
-        return patiently(present).secure(context, None)  # the actor may be starting, or deep in a kernel
+        with contextlib.ExitStack() as on_failure:
+            connection = on_failure.enter_context(patiently(present))
+            connection.secure(context, None)  # the actor may be starting, or deep in a kernel
+            connection.send(ticket.encode())  # again, where nobody on the way can exchange it for another
+            on_failure.pop_all()
+        return connection
 
     def secure(self, context: ssl.SSLContext, timeout: float | None) -> Self:
         """Do the handshake, or close."""
@@ -141,7 +146,7 @@ class Connection:
     def send(self, data: bytes) -> None:
         self._drive(functools.partial(self.tls.write, data), self.timeout)
 
-    def receive(self, timeout: float) -> bytes:
+    def receive(self, timeout: float | None) -> bytes:
         if data := self._drive(functools.partial(self.tls.read, _CHUNK), timeout):
             return data
         raise HungUp

@@ -5,8 +5,10 @@ from __future__ import annotations
 import datetime
 import os
 import ssl
+import stat
 from typing import TypeAlias
 
+from actorflow._engine.notices import log
 from actorflow._invalid import InvalidTypeError
 from actorflow.errors import (
     AlreadyExistsError,
@@ -48,11 +50,14 @@ class Credential:
         shown = repr(os.fspath(path))
         try:
             with open(path, "rb") as file:
-                return cls(file.read(_MOST_BYTES), shown)
+                credential, mode = cls(file.read(_MOST_BYTES), shown), os.fstat(file.fileno()).st_mode
         except FileNotFoundError:
             raise NotFoundError(f"there is no key file {shown}; make one with `actorflow keygen`") from None
         except OSError as error:
             raise PermissionDeniedError(f"cannot read the key file {shown}: {error.strerror}") from None
+        if mode & stat.S_IROTH:  # not refused: container platforms mount their secrets so
+            log("warning", "every user can read the key file %s, and so use the workers; chmod 600 it", shown)
+        return credential
 
     @classmethod
     def generate(cls) -> Credential:

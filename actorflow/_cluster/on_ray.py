@@ -56,7 +56,8 @@ class RayCluster(Cluster):
         try:
             hosted: Any = ray.remote(HostedWorker)
             for _ in range(workers):
-                self._hosts.append(hosted.options(**options).remote(self._credential.pem, devices, cpus))
+                host = hosted.options(**options).remote(self._credential.pem, devices, cpus, gpus)
+                self._hosts.append(host)
         except BaseException:
             self.close()
             raise

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import importlib.metadata
 import platform
 import sys
 from collections.abc import Mapping
@@ -18,6 +17,8 @@ _PARTS_THAT_COUNT = {"protocol": 1, "actorflow": 2, "Python": 2, "NumPy": 1, "by
 
 @functools.cache
 def ours() -> dict[str, str]:
+    import importlib.metadata  # slow, so it is left to the thread that connects
+
     return {
         "protocol": str(PROTOCOL),
         "actorflow": importlib.metadata.version("actorflow"),

@@ -92,6 +92,8 @@ class Context:
             if (lane := next(found, None)) is None:
                 known = ", ".join(lane.name for lane in self._names)
                 remedy = gpus.obstacle() if wanted.type == "GPU" else None
+                if self._engine.lanes[0].setup.launch is not None:
+                    remedy = "each worker's --devices, and the session's devices=, choose them"
                 raise InvalidArgumentError(
                     f"this session has no device {name!r}, only {known}; "
                     + (remedy or "list the ones that you want in EagerSession(devices=[...])")

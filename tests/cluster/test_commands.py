@@ -33,7 +33,7 @@ def test_status_shows_the_load_and_the_worker_its_limit(tmp_path, key, gate):
                 af.ones(2 * MIB).numpy()
             held = gate.hold(session.devices[0])
             queued = [held + 1 for _ in range(10)]
-            eventually(lambda: load()["queued_ops"] == 11 and load()["ops_per_second"] > 0)
+            eventually(lambda: load()["queued_ops"] == 11)
             assert (load()["live_bytes"], worker.status()["clients"]) == (x.nbytes, 1)
             table = [
                 line.split() for line in invoke("status", worker.address, "--key", key).output.splitlines()
@@ -43,6 +43,7 @@ def test_status_shows_the_load_and_the_worker_its_limit(tmp_path, key, gate):
             assert table[2][1:3] == ["cpu:1", "0"]
             gate.open()
             assert queued[-1].numpy()[0] == 2
+            eventually(lambda: (held + 1).numpy()[0] == 2 and load()["ops_per_second"] > 0)
         eventually(lambda: worker.status()["clients"] == 0 and not worker.actors())
         assert load()["live_bytes"] == 0
 
@@ -50,9 +51,9 @@ def test_status_shows_the_load_and_the_worker_its_limit(tmp_path, key, gate):
 def test_status_fails_if_any_worker_is_silent(workers, key):
     with socket.create_server(("127.0.0.1", 0)) as mute:
         address = f"127.0.0.1:{mute.getsockname()[1]}"
-        result = invoke("status", workers[0].address, address, "--key", key, "--timeout", 0.5)
+        result = invoke("status", workers[0].address, address, "--key", key, "--timeout", 2)
     assert result.exit_code == 1 and "cpu:1" in result.output
-    assert f"Error: cannot reach the worker at {address}: no answer for 0.5 s" in result.output
+    assert f"Error: cannot reach the worker at {address}: no answer for 2 s" in result.output
 
 
 def test_status_watches_until_ctrl_c(workers, key):
@@ -75,6 +76,7 @@ def test_errors_are_one_line(workers, key):
         (["worker", "--key", key, "--listen", "7070"], "not an address"),
         (["worker", "--key", key, "--devices", "tpu:0"], "not a device name"),
         (["worker", "--key", "/no/such\x1b[2J"], "no key file"),
+        (["status", workers[0].address, "--key", key, "--timeout", "nan"], "--timeout is a number from"),
         (["keygen", "/no/such/folder/key"], "No such file or directory"),
     ]:
         result = invoke(*arguments)

@@ -9,12 +9,13 @@ import sys
 import time
 
 import numpy as np
+import psutil
 import pytest
 import trio
 
 import actorflow as af
 from actorflow.errors import CancelledError, InvalidArgumentError, ResourceExhaustedError, UnimplementedError
-from tests.helpers import MIB, SIZES, eventually, run_script
+from tests.helpers import MIB, SIZES, eventually, run_script, soak_only
 
 
 def names(session):
@@ -235,6 +236,11 @@ def test_options_choose_among_the_devices(cluster):
         chosen(config=af.ConfigProto(gpu_options={"visible_device_list": "0"}))
 
 
+def test_a_missing_device_is_not_blamed_on_the_clients_machine(remote):
+    with pytest.raises(InvalidArgumentError, match=r"no device 'gpu:0'.*worker's --devices"):
+        remote.asarray(1, device="gpu:0")
+
+
 def test_cluster_def_names_workers(workers, cluster, key, monkeypatch):
     config = af.ConfigProto(cluster_def={"job": [{"name": "ps", "tasks": {3: workers[1].address}}]})
     with af.EagerSession(config=config, cluster=af.Cluster(key=key)) as session:
@@ -315,9 +321,12 @@ def test_signals_and_forks_do_the_link_no_harm(workers, key):
     assert run_script(source, workers[1].address, key).split() == ["0", "7998000", "40495500"]
 
 
-@pytest.mark.skipif("ACTORFLOW_HUGE" not in os.environ, reason="needs 17 GiB; set ACTORFLOW_HUGE=1")
+@soak_only
+@pytest.mark.timeout(600)
 @pytest.mark.parametrize("gibibytes", [2.1, 4.1])
 async def test_huge_arrays_do_not_stall_the_loop(cluster, gibibytes):
+    if psutil.virtual_memory().available < 4.2 * gibibytes * 2**30:
+        pytest.skip("needs memory for four copies of the array")
     array = np.arange(int(gibibytes * 2**27))
     expected, lags = array.sum(), []
 

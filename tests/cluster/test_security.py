@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import pickle
+import select
 import socket
 import ssl
 import stat
@@ -17,7 +18,7 @@ import actorflow as af
 from actorflow._cli import main
 from actorflow._cluster import versions
 from actorflow._cluster.addresses import Address
-from actorflow._cluster.connection import Connection, new_ticket
+from actorflow._cluster.connection import ADMITTED, TICKET_MARK, Connection, new_ticket
 from actorflow._cluster.control import open_control
 from actorflow._cluster.credential import Credential
 from actorflow._wire import protocol
@@ -65,11 +66,24 @@ def test_a_key_is_not_shown_by_mistake(key):
         pickle.dumps(af.Cluster(key=key))
 
 
+def test_a_key_that_everyone_can_read_is_pointed_out(tmp_path, caplog):
+    Credential.generate().save(path := tmp_path / "copied.pem")
+    af.Cluster(key=path)
+    assert not caplog.records
+    path.chmod(0o644)
+    af.Cluster(key=path)
+    assert f"every user can read the key file '{path}'" in caplog.text
+
+
 def test_another_key_is_refused(workers, tmp_path):
     Credential.generate().save(other := tmp_path / "other.pem")
-    with pytest.raises(UnauthenticatedError, match=f"{workers[0].address} has a different key"):
-        af.EagerSession(cluster=af.Cluster([workers[0].address], key=other))
-    eventually(lambda: "it has a different key" in workers[0].log)
+
+    def is_refused_and_logged():  # the log takes one refusal a second
+        with pytest.raises(UnauthenticatedError, match=f"{workers[0].address} has a different key"):
+            af.EagerSession(cluster=af.Cluster([workers[0].address], key=other))
+        return "it has a different key" in workers[0].log
+
+    eventually(is_refused_and_logged)
 
 
 @pytest.fixture(params=["no key", "another key"])
@@ -87,19 +101,42 @@ def test_a_worker_tells_a_stranger_nothing(workers, stranger):
         connection.secure(stranger, 10).receive(10)
 
 
+def launch(control, tickets):
+    request = {"client": "test", "device": "cpu:0", "threads": 0, "tickets": tickets, "timeout": 10}
+    assert "pid" in control.ask({"launch": {**request, "versions": versions.ours()}})
+
+
+def present(address, ticket, context):
+    connection = Connection.dial(address, 30, None)
+    connection.socket.sendall(TICKET_MARK + ticket.encode())
+    connection.require(select.POLLIN, 30)
+    assert connection.socket.recv(1) == ADMITTED
+    return connection.secure(context, 30)
+
+
+def test_an_actor_refuses_a_connection_that_was_meant_for_another(workers, key):
+    address, tickets, credential = Address.parse(workers[1].address), [new_ticket()], Credential.load(key)
+    with open_control(address, credential, 30) as control:
+        launch(control, tickets)
+        with present(address, tickets[0], credential.client) as connection:
+            connection.send(new_ticket().encode())
+            assert "exited with status 1" in control.hear(30)["ended"]
+    assert "meant for another actor" in workers[1].log
+
+
 def test_a_ticket_is_used_once_and_is_no_key(workers, key, stranger, tmp_path):
     class Touch:
         def __reduce__(self):
             return open, (str(tmp_path / "unpickled"), "w")
 
     address, tickets = Address.parse(workers[1].address), [new_ticket(), new_ticket()]
-    launch = {"client": "test", "device": "cpu:0", "threads": 0, "tickets": tickets, "timeout": 10}
     settings = protocol.Settings("cpu:0", "", 1, None, 0, None)
     frame = encode(([(protocol.START, *settings), (protocol.DEFINE, 1, pickle.dumps(Touch()))], []))
     with open_control(address, Credential.load(key), 30) as control:
-        assert "pid" in control.ask({"launch": {**launch, "versions": versions.ours()}})
-        with Connection.to_actor(address, tickets[0], stranger, 30, None) as connection:
+        launch(control, tickets)
+        with present(address, tickets[0], stranger) as connection:
             with contextlib.suppress(OSError):
+                connection.send(tickets[0].encode())
                 connection.send(len(frame).to_bytes(2, "little") + frame)
             assert "exited with status 1" in control.hear(30)["ended"]
     assert not (tmp_path / "unpickled").exists()
@@ -135,6 +172,23 @@ def test_silent_connections_are_limited_and_hold_up_nobody(workers, cluster):
         with af.EagerSession(cluster=cluster, devices=["/task:1"]) as session:
             assert int(session.asarray(1) + 1) == 2
     assert workers[1].log.count("refused") < 20
+
+
+def test_a_flood_leaves_descriptors_free_and_other_hosts_alone(tmp_path, key):
+    prelude = (
+        "import resource, actorflow_workers.daemon.gate as gate\n"
+        "gate.HANDSHAKE_SECONDS = 100\n"
+        "resource.setrlimit(resource.RLIMIT_NOFILE, (128, 128))"
+    )
+    with Worker(tmp_path, key, prelude=prelude) as worker, contextlib.ExitStack() as stack:
+        slow, *flood = (
+            stack.enter_context(socket.create_connection(worker.endpoint, source_address=(host, 0)))
+            for host in ["127.0.0.1"] + ["127.0.0.2"] * 200
+        )
+        assert is_closed(flood[150]) and not is_closed(slow, 0.01)
+        with af.EagerSession(cluster=af.Cluster(worker.address, key=key)) as session:
+            assert int(session.asarray(1) + 1) == 2
+        assert "Traceback" not in worker.log
 
 
 def test_nonsense_from_a_holder_of_the_key_ends_only_its_connection(workers, key):

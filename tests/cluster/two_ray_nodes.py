@@ -2,6 +2,7 @@
 
 import os
 import sys
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -53,6 +54,7 @@ def main(folder):
         kept = session.asarray(np.arange(MIB), device=safe)
         lost = kept.to_device(doomed) + 1
         assert int(lost[-1]) == MIB
+        assert af.kernel(lambda: os.environ["CUDA_VISIBLE_DEVICES"] == "", dtype=bool).on(safe)()
         print("ok placed")
 
         nodes.remove_node(second, allow_graceful=False)
@@ -76,8 +78,10 @@ def main(folder):
     with pytest.raises(InvalidArgumentError, match="no gpu:0"):
         af.Cluster.on_ray(workers=1, devices=["gpu:0"]).__enter__()
     assert not ray.is_initialized()  # it joined by itself, and so it left
-    print("ok released")
     nodes.shutdown()
+    secret = cluster._credential.pem.splitlines()[2]
+    assert not [path for path in Path(folder).rglob("*") if path.is_file() and secret in path.read_bytes()]
+    print("ok released")
 
 
 if __name__ == "__main__":

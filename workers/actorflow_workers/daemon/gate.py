@@ -9,8 +9,10 @@ from __future__ import annotations
 
 import logging
 import math
+import resource
 import socket
 import ssl
+from collections import Counter
 from collections.abc import Awaitable, Callable
 
 import trio
@@ -55,18 +57,18 @@ class Gate:
         self.tickets: dict[bytes, Callable[[bytes, int], Awaitable[None]]] = {}
         """For each ticket that has not been used, what takes the ticket and the connection's descriptor."""
         self._context = context
-        self._newcomers: dict[trio.CancelScope, None] = {}
+        self._newcomers: dict[trio.CancelScope, str] = {}  # with their hosts, oldest first
+        descriptors, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+        self._most_newcomers = min(MOST_NEWCOMERS, descriptors // 4)  # the rest are for holders of the key
         self._logged_at, self._unlogged = -math.inf, 0
 
     async def admit(self, stream: trio.SocketStream, origin: Address) -> trio.abc.Stream | None:
         """The secured stream of a holder of the key. None if it was refused, or has gone to an actor."""
-        if len(self._newcomers) >= MOST_NEWCOMERS:  # the oldest goes, so silent ones lock nobody out
-            oldest = next(iter(self._newcomers))
-            del self._newcomers[oldest]
-            oldest.cancel()
+        if len(self._newcomers) >= self._most_newcomers:
+            self._make_room()
         reason = "it did not prove the key in time"
         with trio.move_on_after(HANDSHAKE_SECONDS) as scope:
-            self._newcomers[scope] = None
+            self._newcomers[scope] = origin.host
             try:
                 return await self._examine(stream)
             except (OSError, trio.BrokenResourceError) as error:
@@ -80,6 +82,13 @@ class Gate:
                 self._newcomers.pop(scope, None)
         self._log_refusal(origin, reason)
         return None
+
+    def _make_room(self) -> None:
+        """Drop the oldest newcomer of the host that has most, so that one host's flood locks no other out."""
+        ((busiest, _),) = Counter(self._newcomers.values()).most_common(1)
+        oldest = next(scope for scope, host in self._newcomers.items() if host == busiest)
+        del self._newcomers[oldest]
+        oldest.cancel()
 
     async def _examine(self, stream: trio.SocketStream) -> trio.abc.Stream | None:
         first = await stream.socket.recv(1, socket.MSG_PEEK)

@@ -15,7 +15,9 @@ from actorflow._cluster.credential import Credential
 class HostedWorker:
     """Listens on its node's address. Its actors end with this process, however Ray ends that."""
 
-    def __init__(self, pem: bytes, devices: Sequence[str] | None, cpus: float) -> None:
+    def __init__(self, pem: bytes, devices: Sequence[str] | None, cpus: float, gpus: int) -> None:
+        if not gpus:  # Ray hides the other cards only from those that reserve one
+            os.environ["CUDA_VISIBLE_DEVICES"] = ""
         self._address: Future[Address] = Future()
         threading.Thread(target=self._run, args=(pem, devices, cpus), daemon=True).start()
 

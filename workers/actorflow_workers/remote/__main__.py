@@ -18,7 +18,7 @@ def main(descriptor: int) -> None:
     try:
         client = TlsChannel(door.accept(terms["tickets"][0]))
     except OSError as error:
-        sys.exit(f"actorflow: an actor's client did not prove the key: {describe(error)}")
+        sys.exit(f"actorflow: an actor refused its client: {describe(error)}")
     if asked := startup.read_settings(client):
         limit = min(filter(None, (asked.memory_limit, terms["memory_limit"])), default=None)
         settings = asked._replace(backend=terms["backend"], threads=terms["threads"], memory_limit=limit)

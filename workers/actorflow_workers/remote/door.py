@@ -29,7 +29,7 @@ class Door:
         threading.Thread(target=self._keep, name="actorflow-door", daemon=True).start()
 
     def accept(self, ticket: str, stop: Bell | None = None) -> Connection:
-        """Wait for whoever presents `ticket`, who must then prove the key as well."""
+        """Wait for whoever presents `ticket`, who must then prove the key, and repeat the ticket."""
         stopped = select.poll()
         if stop is not None:
             stopped.register(stop, select.POLLIN)
@@ -39,7 +39,12 @@ class Door:
                     raise Stopped
                 self._changed.wait(GAUGE_SECONDS)
             sock = self._arrived.pop(ticket)
-        return Connection(sock, self.terms["timeout"], stop).secure(self._credential.server, None)
+        with contextlib.ExitStack() as on_failure:
+            connection = on_failure.enter_context(Connection(sock, self.terms["timeout"], stop))
+            if connection.secure(self._credential.server, None).receive(None) != ticket.encode():
+                raise ConnectionError("the connection was meant for another actor")
+            on_failure.pop_all()
+        return connection
 
     def dial(self, address: Address, ticket: str, stop: Bell) -> Connection:
         return Connection.to_actor(address, ticket, self._credential.client, self.terms["timeout"], stop)
