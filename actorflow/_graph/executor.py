@@ -18,6 +18,7 @@ from actorflow._engine import waiting
 from actorflow._engine.engine import CLOSED, deadline_after
 from actorflow._engine.lane import Lane, Value
 from actorflow._engine.scheduler import Waiter
+from actorflow._graph.admission import wait_for_room, wait_for_room_async
 from actorflow._graph.launcher import Launched, Launcher
 from actorflow._graph.node import Node
 from actorflow._graph.options import Settings, default_settings, read_options
@@ -54,7 +55,7 @@ class Executor:
         self._default_device = eager.devices[0]
         self._default_lane = self._engine.lanes[0]
         self._has_choice = len(self._engine.lanes) > 1
-        self._initializing = threading.RLock()
+        self._initializing: dict[str, threading.RLock] = {}
         self._dumps: Any = None
         self._read_options: dict[tuple[bytes, str], Settings] = {}
         self._is_closing = False
@@ -72,15 +73,19 @@ class Executor:
             settings = self._defaults if options is None else self._settings(options)
             if metadata is not None:
                 _check_metadata(metadata)
+            deadline = None
+            if settings.timeout is not None:
+                deadline = deadline_after(settings.timeout)
+                values = [x.numpy(_left(deadline)) if isinstance(x, EagerTensor) else x for x in values]
             arrays = request.arrays(values)
             plan = self.plans.find(request, arrays, settings)
             if plan is None or not plan.is_ready:
                 plan = self._prepare(request, arrays, settings)
+                deadline = deadline_after(settings.timeout)
             if settings.prefers_caller and self._suits_caller(plan, settings):
                 return self._finish(
                     plan, self._default_lane, _run_here(plan, arrays, settings), settings, metadata
                 )
-            deadline = deadline_after(settings.timeout)
             try:
                 return self._attempt(plan, arrays, settings, deadline, metadata)
             except UnavailableError:
@@ -103,15 +108,19 @@ class Executor:
             settings = self._defaults if options is None else self._settings(options)
             if metadata is not None:
                 _check_metadata(metadata)
+            deadline = deadline_after(settings.timeout)
             for value in values:
                 if type(value) is not np.ndarray:
-                    values = [await x if isinstance(x, EagerTensor) else x for x in values]
+                    values = [
+                        await x.numpy_async(_left(deadline)) if isinstance(x, EagerTensor) else x
+                        for x in values
+                    ]
                     break
             arrays = request.arrays(values)
             plan = self.plans.find(request, arrays, settings)
             if plan is None or not plan.is_ready:
                 plan = await waiting.in_thread(lambda: self._prepare(request, arrays, settings))
-            deadline = deadline_after(settings.timeout)
+                deadline = deadline_after(settings.timeout)
             try:
                 return await self._attempt_async(plan, arrays, settings, deadline, metadata)
             except UnavailableError:
@@ -127,7 +136,9 @@ class Executor:
         self, plan: Plan, arrays: Sequence[Array], settings: Settings, deadline: float | None, metadata: Any
     ) -> list[Array]:
         lane = self._idlest(plan) if self._has_choice else self._default_lane
-        launched = self.launcher.launch(plan, lane, arrays, settings)
+        feeds = arrays if deadline is None else self._send_in_time(plan, lane, arrays, deadline)
+        launched = self.launcher.launch(plan, lane, feeds, settings)
+        del feeds
         parts: Parts = {}
         try:
             if settings.watches:
@@ -139,6 +150,22 @@ class Executor:
             self._give_up(plan, launched, settings, deadline, error)
             raise
         return self._finish(plan, lane, parts, settings, metadata)
+
+    def _send_in_time(self, plan: Plan, lane: Lane, arrays: Sequence[Array], deadline: float) -> list[Any]:
+        """The feeds, with the large ones sent and room found for the rest."""
+        feeds = [*arrays]
+        for segment in plan.segments:
+            target, nbytes = segment.lane or lane, 0
+            for index in segment.feeds:
+                array = arrays[index]
+                if type(feeds[index]) is not Value and array.nbytes >= _LARGE_FEED_BYTES:
+                    wait_for_room(self._engine, target, array.nbytes, deadline)
+                    feeds[index] = target.put(array, target.pack(array))
+                elif type(feeds[index]) is not Value:
+                    nbytes += array.nbytes
+            if not target.has_room(nbytes):
+                wait_for_room(self._engine, target, nbytes, deadline)
+        return feeds
 
     async def _attempt_async(
         self, plan: Plan, arrays: Sequence[Array], settings: Settings, deadline: float | None, metadata: Any
@@ -154,10 +181,14 @@ class Executor:
                 await waiting.in_thread(functools.partial(self.launcher.load, segment, target, settings))
             for index in segment.feeds:
                 if type(feeds[index]) is not Value and arrays[index].nbytes >= _LARGE_FEED_BYTES:
+                    if deadline is not None:
+                        await wait_for_room_async(engine, target, arrays[index].nbytes, deadline)
                     feeds[index] = await engine.put_async(target, arrays[index])
-                else:
+                elif type(feeds[index]) is not Value:
                     nbytes += arrays[index].nbytes
             if target.last >= target.attention or not target.has_room(nbytes):
+                if deadline is not None:
+                    await wait_for_room_async(engine, target, nbytes, deadline)
                 await engine.admit_async(target, nbytes)
         launched = self.launcher.launch(plan, lane, feeds, settings)
         del feeds
@@ -298,7 +329,7 @@ class Executor:
             key = variable_key(node)
             if node.initializer is None:
                 continue
-            with self._initializing:
+            with _within(self._initializing.setdefault(key, threading.RLock()), timeout, key):
                 if key in values:
                     continue
                 settings = dataclasses.replace(self._defaults, prefers_caller=False, timeout=timeout)
@@ -340,6 +371,20 @@ class Executor:
         for ignored_thread, waiter in self._closers:
             if all(thread == ignored_thread for thread in self._active.copy().values()):
                 waiter.settle()
+
+
+def _left(deadline: float | None) -> float | None:
+    return None if deadline is None else max(deadline - time.monotonic(), 0)
+
+
+@contextlib.contextmanager
+def _within(lock: threading.RLock, timeout: float | None, variable: str) -> Iterator[None]:
+    if not lock.acquire(timeout=-1 if timeout is None else min(timeout, threading.TIMEOUT_MAX)):
+        raise DeadlineExceededError(f"the run's timeout passed while {variable!r} was being initialized")
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def _check_metadata(metadata: Any) -> None:

@@ -55,6 +55,38 @@ def test_a_timeout_stops_an_endless_loop_and_what_is_queued(graph, runs, gate):
     assert not gate.has_run("queued")
 
 
+@pytest.mark.parametrize("awaited", [False, True])
+def test_a_timeout_covers_all_that_a_run_waits_for(gate, awaited):
+    graph = af.Graph()
+    x = graph.placeholder(af.float64)
+    with graph.as_default():
+        total, slow = x.sum(), graph.variable(gate.hold("cpu:0"))
+    options = af.RunOptions(timeout_in_ms=30)
+    with (
+        af.Session(graph) as runs,
+        af.EagerSession(asynchronous=True) as eager,
+        ThreadPoolExecutor(1) as pool,
+    ):
+
+        def times_out(fetch, feed, text):
+            arguments = fetch, {x: feed}, options
+            with pytest.raises(errors.DeadlineExceededError, match=text):
+                asyncio.run(runs.run_async(*arguments)) if awaited else runs.run(*arguments)
+
+        pool.submit(runs.run, slow)
+        try:
+            eventually(gate.has_run)
+            times_out(slow + 1, 0, "being initialized")
+            times_out(total, gate.hold(eager.devices[0]), "timed out")
+            runs._eager._engine.lanes[0].limit = af.QueueLimit(bytes=3_000_000)
+            times_out(total, np.ones(360_000), "cancelled")
+            times_out(total, np.ones(360_000), "was full")
+            times_out(total, np.ones(50_000), "was full")
+        finally:
+            gate.open()
+        assert runs.run(total, {x: np.ones(360_000)}) == 360_000
+
+
 def test_thread_pools_and_the_sessions_timeout():
     graph = af.Graph()
     x = graph.placeholder(af.float64, ())
