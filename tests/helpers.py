@@ -47,8 +47,8 @@ def arena_bytes():
     return total
 
 
-def start_script(source, *args, **options):
-    command = [sys.executable, "-W", "error", "-c", textwrap.dedent(source), *map(str, args)]
+def start_script(source, *args, prefix=(), **options):
+    command = [*prefix, sys.executable, "-W", "error", "-c", textwrap.dedent(source), *map(str, args)]
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
 
 

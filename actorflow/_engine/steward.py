@@ -157,6 +157,17 @@ class Steward(threading.Thread):
                 link.channel.pull()
             link.kill()
             link.close_sockets()
+            self._hear_last_words(link)
         for link in links + engine.retired:
             link.release_memory()
         engine.retired.clear()
+        engine.notices.deliver()
+
+    def _hear_last_words(self, link: Link) -> None:
+        """Kernels print as they are interrupted, and resources as they are freed."""
+        notices = self._engine.notices
+        for kind, *details in (reply for report in link.channel.inbox for reply in report[-1]):
+            if kind == protocol.OUTPUT:
+                notices.output(*details)
+            elif kind == protocol.WARNING:
+                notices.warning(*details)

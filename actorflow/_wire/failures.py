@@ -83,17 +83,17 @@ def _pickle(error: BaseException) -> bytes:
     import cloudpickle
 
     def travels(value: object) -> bool:
-        with contextlib.suppress(Exception):
+        with contextlib.suppress(BaseException):
             pickle.loads(cloudpickle.dumps(value))
             return True
         return False
 
-    with contextlib.suppress(Exception):
+    with contextlib.suppress(BaseException):
         pickled: bytes = cloudpickle.dumps(error)
         if str(pickle.loads(pickled)) == str(error):
             return pickled
     # Its constructor takes other arguments than `args`, or it holds something like a lock.
-    with contextlib.suppress(Exception):
+    with contextlib.suppress(BaseException):
         args = error.args if travels(error.args) else (str(error),)
         attributes = {name: value for name, value in vars(error).items() if travels(value)}
         pickled = cloudpickle.dumps(_Assembly(type(error), args, attributes))

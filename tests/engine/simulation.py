@@ -92,7 +92,7 @@ class SimulatedActor:
             protocol.FETCH: self.ledger.fetch,
             protocol.WITHDRAW: self.ledger.withdraw,
             protocol.CANCEL: self._cancelled.append,
-            protocol.PROMOTE: self.executor.promote,
+            protocol.PROMOTE: lambda key, priority: self.executor.promote({key: priority}),
             protocol.CONNECT: self._connect,
             protocol.PEER_LOST: self.transfers.lose_peer,
         }

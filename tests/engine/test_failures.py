@@ -1,7 +1,6 @@
 import os
 import signal
 import sys
-import threading
 import time
 
 import numpy as np
@@ -59,28 +58,6 @@ def test_errors_that_follow_an_unknown_spec_land_on_the_tensor(session):
     assert (unknown + 1).shape == (3,)
 
 
-def test_odd_exceptions_arrive(session):
-    class NeedsArguments(Exception):
-        def __init__(self, row, column):
-            super().__init__(f"bad cell {row},{column}")
-            self.lock = threading.Lock()
-            self.row = row
-
-    def fail():
-        raise NeedsArguments(1, 2)
-
-    with pytest.raises(NeedsArguments, match="bad cell 1,2") as caught:
-        af.kernel(fail)().numpy()
-    assert caught.value.row == 1
-
-
-def test_a_kernel_that_exits_fails_only_itself(session):
-    x = af.ones(1)
-    with pytest.raises(errors.UnknownError, match="SystemExit: 3"):
-        af.kernel(lambda x: sys.exit(3))(x).numpy()
-    assert x.numpy() == 1
-
-
 def test_a_failure_that_nobody_reads_is_logged_once(session, caplog):
     broken.on("cpu:0")().to_device("cpu:1") + 1
     eventually(lambda: caplog.records)
@@ -118,12 +95,6 @@ def test_a_dead_actor_fails_its_tensors_and_comes_back(fresh, gate):
             lost.numpy(timeout=30)
     assert (af.ones(4) + survivor).tolist() == [2] * 4
     assert fresh.devices[0].pid not in (pid, None)
-
-
-def test_a_kernel_that_crashes_is_survived(fresh):
-    with pytest.raises(errors.UnavailableError, match="SIGSEGV"):
-        af.kernel(lambda: os.kill(os.getpid(), signal.SIGSEGV)).on("cpu:0")().numpy()
-    assert af.ones(1).numpy() == 1
 
 
 def test_deaths_during_transfers_give_no_wrong_value(fresh):

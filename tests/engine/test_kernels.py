@@ -2,7 +2,6 @@ import os
 import sys
 import threading
 import time
-import warnings
 
 import numpy as np
 import pytest
@@ -72,17 +71,6 @@ def test_a_method_can_be_a_kernel(session):
             return x * self.scale
 
     assert Model().predict(af.ones(1)).numpy() == 3
-
-
-def test_prints_and_warnings_reach_the_client(session, capsys):
-    def noisy():
-        print("from the device")
-        warnings.warn("careful", FutureWarning, stacklevel=1)
-        return 1
-
-    with pytest.warns(FutureWarning, match="careful"):
-        af.kernel(noisy)().numpy()
-    assert capsys.readouterr().out == "from the device\n"
 
 
 @af.kernel

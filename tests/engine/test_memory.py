@@ -76,36 +76,6 @@ def test_inputs_and_outputs_alias_nothing(session, gate, size):
         assert tensor.numpy()[0] == 6 and (kept == value).all() and (fetched == 9).all()
 
 
-@pytest.mark.parametrize("ending", ["close", "restart"])
-def test_a_slice_of_a_result_outlives_everything(ending):
-    with af.EagerSession() as session:
-        kept = [(af.ones(size, dtype=af.float32) * 3).numpy()[5:] for size in SIZES]
-        for size in SIZES:
-            af.zeros(size, dtype=af.float32) + 1
-        if ending == "restart":
-            session.devices[0].restart()
-            time.sleep(0.1)
-    assert all((array == 3).all() for array in kept)
-
-
-@pytest.mark.parametrize("size", [6, 60_000, 600_000])
-def test_odd_arrays_are_exact(session, size):
-    base = np.arange(size)
-    unaligned = np.frombuffer(b"." + base.tobytes(), base.dtype, offset=1)
-    layouts = [
-        base.astype(">i4"),
-        base.reshape(2, 3, -1).T,
-        base.reshape(2, 3, -1).transpose(2, 0, 1),
-        base[::-2],
-        np.broadcast_to(base, (2, size)),
-        unaligned,
-    ]
-    for array in [*layouts, *(base.astype(dtype) for dtype in "?BhgGD"), base[:0], base[0]]:
-        fetched = session.asarray(array).numpy()
-        assert fetched.dtype == array.dtype.newbyteorder("=")
-        np.testing.assert_array_equal(fetched, array)
-
-
 @pytest.mark.parametrize(
     "value",
     [

@@ -6,27 +6,7 @@ import time
 
 import pytest
 
-from tests.helpers import eventually, is_gone, run_script, start_script
-
-
-def test_actors_die_with_their_client_even_inside_c():
-    source = """
-        import threading, time, actorflow as af
-        session = af.EagerSession(asynchronous=True)
-        thread = threading.Thread(target=session.start)
-        thread.start()
-        thread.join()
-        time.sleep(0.05)
-        assert session.asarray(1).numpy() == 1  # the actor has outlived the thread that started it
-        stuck = af.kernel(lambda: sum(range(10**12))).on(session.devices[0])()
-        time.sleep(0.2)
-        print(session.devices[0].pid, flush=True)
-        time.sleep(100)
-    """
-    with start_script(source) as client:
-        actor = int(client.stdout.readline())
-        client.kill()
-    eventually(lambda: is_gone(actor), seconds=2)
+from tests.helpers import run_script, start_script
 
 
 @pytest.mark.parametrize(

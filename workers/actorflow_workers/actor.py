@@ -64,7 +64,9 @@ class Actor:
         self._peers: dict[int, LocalPeer] = {}
         self._poller = select.poll()
         self._watch(self._poller)
+        # Either kind takes a pass over the queue, so all that have come share one.
         self._cancelled: list[int] = []
+        self._promoted: dict[int, int] = {}
         self._reported: tuple[int, ...] = ()
         self._read_at = self._posted_at = self._trimmed_at = self._interrupted_at = 0.0
         self._stopping = False
@@ -79,7 +81,7 @@ class Actor:
             protocol.FETCH: self._ledger.fetch,
             protocol.WITHDRAW: self._ledger.withdraw,
             protocol.CANCEL: self._cancelled.append,
-            protocol.PROMOTE: self._executor.promote,
+            protocol.PROMOTE: self._promoted.__setitem__,
             protocol.CONNECT: self._connect,
             protocol.PEER_LOST: self._transfers.lose_peer,
             protocol.STOP: self._stop,
@@ -166,6 +168,9 @@ class Actor:
             keys = set(self._cancelled)
             self._cancelled.clear()
             self._executor.cancel(keys)
+        if self._promoted:
+            self._executor.promote(self._promoted)
+            self._promoted.clear()
 
     def _post(self) -> None:
         ledger, replies = self._ledger, self._ledger.replies

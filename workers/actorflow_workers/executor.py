@@ -10,7 +10,7 @@ import pickle
 import sys
 import time
 from collections import deque
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, Protocol
 
 from actorflow import _tracing
@@ -339,20 +339,21 @@ class Executor:
         for work in (self.queue, self.running, self._ledger.parked, self._ledger.resumable):
             work.clear()
 
-    def promote(self, key: int, priority: int) -> None:
-        """Have `key`, and the queued ops that it needs, run before all of a lower priority."""
+    def promote(self, priorities: Mapping[int, int]) -> None:
+        """Have each of these ids, and the queued ops that it needs, run before all of a lower priority."""
         ledger = self._ledger
-        needed, promoted = {key}, list[Task]()
+        needed, promoted = dict(priorities), list[Task]()
         for task in reversed(self._unfinished()):
-            if task.instruction[1] in needed:
-                needed.update(task.step.inputs(task.instruction))
+            if (priority := needed.get(task.instruction[1])) is not None:
+                for source in task.step.inputs(task.instruction):
+                    needed[source] = max(priority, needed.get(source, 0))
                 promoted.append(task)
         queued = {item[1] for _, item in promoted} - ledger.parked.keys() - self.running.keys()
         self._withdraw(queued)
         for task in promoted:
             member = task.instruction[1]
             if member not in self.running:
-                ledger.priorities[member] = max(priority, ledger.priorities.get(member, priority))
+                ledger.priorities[member] = max(needed[member], ledger.priorities.get(member, 0))
             if member in queued:
                 ledger.park(task)
                 ledger.resume(member)

@@ -1,0 +1,218 @@
+"""What happens to the client's process, and the places that it may find itself in."""
+
+import os
+import signal
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.cluster.workers import ROOT
+from tests.helpers import MIB, SOAK_SECONDS, eventually, is_gone, run_script, start_script
+
+PRELUDE = """
+import os, sys, threading, time, warnings, numpy as np, actorflow as af
+from tests.hazards.clients import Client, elsewhere
+client = Client(*sys.argv[1:])
+"""
+
+
+def program(source):
+    return PRELUDE + textwrap.dedent(source)
+
+
+def test_actors_die_with_their_client_even_inside_c(arguments):
+    source = """
+        thread = threading.Thread(target=client.session.start)
+        thread.start()
+        thread.join()
+        pid = client.session.devices[0].pid
+        client.compute(elsewhere, 1.0)
+        assert client.session.devices[0].pid == pid  # the actor has outlived the thread that started it
+        client.compute(af.kernel(lambda x: print(pid) or time.sleep(0.1) or sum(range(10**12))), 1.0)
+    """
+    with start_script(
+        program(source), *arguments, cwd=ROOT, env=os.environ | {"PYTHONUNBUFFERED": "1"}
+    ) as client:
+        try:
+            actor = psutil.Process(int(client.stdout.readline()))
+            spent = actor.cpu_times().user
+            eventually(lambda: actor.cpu_times().user > spent + 0.05, 30)
+        finally:
+            client.kill()
+    eventually(lambda: is_gone(actor.pid), seconds=2 if SOAK_SECONDS else 10)
+
+
+def test_ctrl_c_during_a_wait_is_one_keyboard_interrupt(arguments):
+    source = """
+        import signal
+        pid = os.getpid()
+        interrupt = client.prepare(af.kernel(lambda x: os.killpg(pid, signal.SIGINT) or time.sleep(100)))
+        for _ in range(3):
+            try:
+                client.call(interrupt, 1.0)
+            except KeyboardInterrupt:
+                print(client.compute(lambda x: elsewhere(x + 1), 1.0))
+    """
+    assert run_script(program(source), *arguments, cwd=ROOT, start_new_session=True) == "3.0\n" * 3
+
+
+def test_a_forked_child_is_refused_clearly_and_harms_nothing(arguments):
+    source = """
+        warnings.simplefilter("ignore", DeprecationWarning)
+        double = client.prepare(lambda x: x * 2)
+        client.call(double, 1.0)
+        if not os.fork():
+            try:
+                client.call(double, 1.0)
+            except af.errors.FailedPreconditionError as error:
+                print("forked" in str(error))
+            client.close()
+            print(Client(*sys.argv[1:]).compute(lambda x: x + 2, 1.0))
+            sys.exit()
+        print(os.wait()[1], client.call(double, 2.0))
+    """
+    assert run_script(program(source), *arguments, cwd=ROOT).split() == ["True", "3.0", "0", "4.0"]
+
+
+def test_many_arrays_need_few_descriptors(arguments):
+    source = f"""
+        import resource
+        resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
+        double = client.prepare(lambda x: x * 2)
+        sizes = [4] * {9000 if SOAK_SECONDS else 100} + [10_000] * 100 + [300_000] * 70
+        arrays = [client.call(double, np.full(size, i)) for i, size in enumerate(sizes)]
+        client.close()
+        print(all(array[-1] == 2 * i for i, array in enumerate(arrays)))
+    """
+    assert run_script(program(source), *arguments, cwd=ROOT) == "True\n"
+
+
+def test_running_out_of_descriptors_is_an_error_that_passes():
+    source = """
+        import contextlib, os, resource, actorflow as af
+        resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
+        nap = af.kernel(lambda x: __import__("time").sleep(0.01) or x)
+        with af.EagerSession():
+            nap(af.ones(1))
+        session, hoard = af.EagerSession(devices=["cpu:0", "cpu:1"]), []
+        while True:
+            with contextlib.suppress(OSError):
+                while not hoard or hoard[-1] is not None:
+                    hoard.append(os.dup(0))
+            try:
+                print(nap(session.asarray(1).to_device("cpu:1")).numpy())
+                break
+            except (af.errors.UnavailableError, af.errors.ResourceExhaustedError):
+                hoard = [descriptor for descriptor in hoard if descriptor is not None]
+                os.close(hoard.pop())
+                hoard.append(None)
+    """
+    assert run_script(source) == "1\n"
+
+
+def with_mounts(mounts):
+    """The prefix of a command that sees a tmpfs of some size on each folder of `mounts`."""
+    script = "".join(f"mount -t tmpfs -o size={size} none {folder} && " for folder, size in mounts.items())
+    as_root = [] if os.geteuid() == 0 else ["--map-root-user"]
+    prefix = ["unshare", *as_root, "--mount", "sh", "-c", script + 'exec "$@"', "sh"]
+    try:
+        subprocess.run([*prefix, "true"], check=True, capture_output=True)
+    except (OSError, subprocess.CalledProcessError):
+        pytest.skip("this machine does not allow mount namespaces, or lacks `unshare`")
+    return prefix
+
+
+@pytest.mark.parametrize("kind", ["eager", "graph"])
+def test_a_small_dev_shm_does_not_matter(kind):
+    size = (64 if SOAK_SECONDS else 4) * MIB
+    source = f"print(client.compute(elsewhere, np.ones({size})).sum(), os.listdir('/dev/shm'))"
+    output = run_script(program(source), kind, "blocking", cwd=ROOT, prefix=with_mounts({"/dev/shm": size}))
+    assert output == f"{2.0 * size} []\n"
+
+
+def test_a_full_disk_leaves_the_old_checkpoint(tmp_path):
+    source = """
+        import errno, os, numpy as np, actorflow as af
+        os.chdir(__import__("sys").argv[1])
+        graph = af.Graph()
+        weights = graph.variable(np.ones(80_000), name="weights")
+        with af.Session(graph) as session:
+            session.save_variables("state.npz")
+            session.run(weights.assign_add(1))
+            try:
+                session.save_variables("state.npz")
+            except OSError as error:
+                print(error.errno == errno.ENOSPC, session.run(weights).max())
+            session.restore_variables("state.npz")
+            print(session.run(weights).max(), *os.listdir())
+    """
+    output = run_script(source, tmp_path, prefix=with_mounts({tmp_path: MIB}))
+    assert output.split() == ["True", "2.0", "1.0", "state.npz"]
+
+
+def test_killing_every_process_leaves_no_segment_or_file(tmp_path):
+    source = f"""
+        kept = client.compute(elsewhere, np.ones({(128 if SOAK_SECONDS else 1) * MIB}))
+        print(*(device.pid for device in client.session.devices), flush=True)
+        time.sleep(100)
+    """
+    with start_script(
+        program(source), "graph", "blocking", cwd=ROOT, env=os.environ | {"TMPDIR": tmp_path}
+    ) as client:
+        try:
+            pids = [client.pid, *map(int, client.stdout.readline().split())]
+            lines = [line for pid in pids for line in Path(f"/proc/{pid}/maps").read_text().splitlines()]
+            for pid in pids[::-1]:
+                os.kill(pid, signal.SIGKILL)
+        finally:
+            client.kill()
+    # Memory with no name goes with the last process that has it.
+    shared = {line.split(maxsplit=5)[-1] for line in lines if line.split()[1] == "rw-s"}
+    assert shared == {"/memfd:actorflow (deleted)"} and not os.listdir(tmp_path)
+
+
+def test_a_notebook_blocks_awaits_and_shows_what_kernels_say(tmp_path, monkeypatch, places):
+    manager = pytest.importorskip("jupyter_client.manager")
+    for name in ("IPYTHONDIR", "JUPYTER_RUNTIME_DIR", "JUPYTER_DATA_DIR"):
+        monkeypatch.setenv(name, str(tmp_path))
+    kernel = manager.KernelManager(transport="ipc", ip=str(tmp_path / "k"))
+    kernel.start_kernel(cwd=str(ROOT))
+    notebook = kernel.blocking_client()
+
+    def cell(source):
+        messages = []
+        reply = notebook.execute_interactive(source, output_hook=messages.append, timeout=60)["content"]
+        assert reply["status"] == "ok", reply
+        return "".join(message["content"].get("text", "") for message in messages)
+
+    try:
+        notebook.start_channels()
+        notebook.wait_for_ready(timeout=60)
+        cell("import warnings, actorflow as af\nfrom tests.hazards.clients import Client")
+        cell(
+            "@af.kernel\ndef noisy(x, text):\n  print('said', text); warnings.warn('warned ' + text); return x"
+        )
+        for kind in ("eager", "graph"):
+            for place, where in places.items():
+                cell(f"client = Client({kind!r}, 'blocking', *{where!r})")
+                for call in ("prepared(2.0)", "await prepared.run_async(2.0)"):
+                    text = f"{kind} {place} {call}"
+                    cell(f"prepared = client.prepare(lambda x: noisy(x, {text!r}) * 21)")
+                    shown = cell(f"print({call})")
+                    assert all(part in shown for part in (f"said {text}", f"warned {text}", "42.0")), shown
+                cell("client.close()")
+    finally:
+        notebook.stop_channels()
+        kernel.shutdown_kernel(now=True)
+
+
+def test_a_console_script_needs_no_main_guard(tmp_path):
+    (tmp_path / "tool.py").write_text(program("def main(): print(client.compute(elsewhere, 1.0))"))
+    (tmp_path / "tool").write_text("import sys\nfrom tool import main\nsys.exit(main())")
+    command = [sys.executable, tmp_path / "tool", "graph", "blocking"]
+    done = subprocess.run(command, env=os.environ | {"PYTHONPATH": ROOT}, capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("2.0\n", "")
