@@ -32,7 +32,8 @@ class Plans:
     def __init__(self, graph: NodeStore, eager: EagerSession, launcher: Launcher) -> None:
         self._graph, self._eager = graph, eager
         self._placer = Placer(eager._lane, launcher.home_of, eager._config.allow_soft_placement)
-        self._calls: dict[tuple[Any, ...], Call] = {}
+        self.calls: dict[tuple[Any, ...], Call] = {}
+        """By the number of fetches, the fetches and the feeds' keys."""
         self._requests: dict[tuple[Any, ...], Request] = {}
         self._plans: dict[tuple[Any, ...], Plan] = {}
         self._constants = Constants()
@@ -41,7 +42,7 @@ class Plans:
 
     def call(self, leaves: Sequence[Any], keys: Collection[Any]) -> Call:
         key = (len(leaves), *leaves, *keys)
-        return self._calls.get(key) or _remember(self._calls, key, self._new_call(leaves, keys))
+        return self.calls.get(key) or _remember(self.calls, key, self._new_call(leaves, keys))
 
     def _new_call(self, leaves: Sequence[Any], keys: Collection[Any]) -> Call:
         if not self._graph._nodes:

@@ -29,7 +29,8 @@ from actorflow.errors import (
 MAX_NESTING = 100
 """How deep fetches and feed keys may nest."""
 
-_LEAVES = (str, GraphTensor, Operation)
+LEAVES = (str, GraphTensor, Operation)
+_SEQUENCES, _MAPPINGS = (list, tuple), (dict, Mapping)  # a check for `Mapping` alone is slow
 
 
 class Request:
@@ -52,13 +53,13 @@ class Request:
             raise InvalidArgumentError("there is nothing to run; add a fetch or a target")
         if not is_python and (both := seen.intersection(fetches)):
             raise InvalidArgumentError(f"{edge_name(both.pop())!r} is both fed and fetched")
-        self._dtypes = [_dtype_of(edge, "feed") for edge in feeds]
-        self.fixes_dtypes = all(dtype is not None for dtype in self._dtypes)
+        self._dtypes = [(index, _dtype_of(edge, "feed")) for index, edge in enumerate(feeds)]
+        self.fixes_dtypes = all(dtype is not None for _, dtype in self._dtypes)
 
     def arrays(self, values: Sequence[Any]) -> list[Array]:
         """The feeds' values as arrays of their keys' dtypes. Those that are so already are not copied."""
-        arrays = list(values)
-        for index, dtype in enumerate(self._dtypes):
+        arrays = [*values]
+        for index, dtype in self._dtypes:
             value = arrays[index]
             if type(value) is not np.ndarray or value.dtype is not dtype:
                 arrays[index] = _converted(value, dtype, self.feeds[index])
@@ -154,24 +155,24 @@ class Call:
             remaining = iter(arrays)
             groups = [[next(remaining) for _ in range(count)] for count in self._counts]
             arrays = [group[0] if len(group) == 1 else group or None for group in groups]
-        return arrays[0] if isinstance(fetches, _LEAVES) else rebuild(fetches, iter(arrays))
+        return arrays[0] if isinstance(fetches, LEAVES) else rebuild(fetches, iter(arrays))
 
 
 def leaves_of(fetches: Any, depth: int = 0) -> list[Any]:
     """The leaves of nested lists, tuples, mappings, dataclasses and attrs objects."""
-    if isinstance(fetches, _LEAVES):
+    if isinstance(fetches, LEAVES):
         return [fetches]
     if depth > MAX_NESTING:
         raise ResourceExhaustedError(f"the fetches nest more than {MAX_NESTING} deep")
-    if isinstance(fetches, list | tuple):
+    if isinstance(fetches, _SEQUENCES):
         children = fetches
-    elif isinstance(fetches, Mapping):
+    elif isinstance(fetches, _MAPPINGS):
         children = list(fetches.values())
     else:
         children = [getattr(fetches, name) for name in _fields_of(fetches)]
     leaves: list[Any] = []
     for child in children:
-        leaves += [child] if isinstance(child, _LEAVES) else leaves_of(child, depth + 1)
+        leaves += [child] if isinstance(child, LEAVES) else leaves_of(child, depth + 1)
     return leaves
 
 
@@ -185,10 +186,12 @@ def _fields_of(record: Any) -> list[str]:
 
 def rebuild(fetches: Any, leaves: Iterator[Any]) -> Any:
     """A structure like `fetches`, of the same types, with new leaves."""
-    if isinstance(fetches, _LEAVES):
+    if isinstance(fetches, LEAVES):
         return next(leaves)
     kind: Any = type(fetches)
-    if isinstance(fetches, list | tuple):
+    if kind is dict:
+        return {key: rebuild(child, leaves) for key, child in fetches.items()}
+    if isinstance(fetches, _SEQUENCES):
         children = [rebuild(child, leaves) for child in fetches]
         return kind(*children) if hasattr(kind, "_fields") else kind(children)
     if isinstance(fetches, Mapping):

@@ -16,7 +16,7 @@ from actorflow._engine import waiting
 from actorflow._graph.executor import Executor
 from actorflow._graph.graph import Graph
 from actorflow._graph.node import VARIABLES, Node
-from actorflow._graph.request import Call, flat_feeds, leaves_of, rebuild
+from actorflow._graph.request import LEAVES, Call, flat_feeds, leaves_of, rebuild
 from actorflow._graph.runner import Runner
 from actorflow._graph.tracing.variables import variable_key, variable_spec
 from actorflow._invalid import InvalidTypeError
@@ -122,18 +122,17 @@ class Session:
         )
 
     def _resolve(self, fetches: Any, feed_dict: Mapping[Any, Any] | None) -> tuple[Call, Sequence[Any]]:
-        if type(feed_dict) is not dict:
-            if not isinstance(feed_dict, Mapping | None):
-                raise InvalidTypeError(
-                    f"feed_dict maps tensors to values; it is not a {type(feed_dict).__name__}"
-                )
-            feed_dict = feed_dict or {}
-        for key in feed_dict:
-            if isinstance(key, tuple):
-                pairs = list(flat_feeds(feed_dict.items()))
-                call = self._executor.plans.call(leaves_of(fetches), [key for key, _ in pairs])
-                return call, [value for _, value in pairs]
-        return self._executor.plans.call(leaves_of(fetches), feed_dict), [*feed_dict.values()]
+        if feed_dict is None:
+            feed_dict = {}
+        elif type(feed_dict) is not dict and not isinstance(feed_dict, Mapping):
+            raise InvalidTypeError(
+                f"feed_dict maps tensors to values; it is not a {type(feed_dict).__name__}"
+            )
+        leaves = (fetches,) if isinstance(fetches, LEAVES) else leaves_of(fetches)
+        if call := self._executor.plans.calls.get((len(leaves), *leaves, *feed_dict)):
+            return call, [*feed_dict.values()]
+        pairs = list(flat_feeds(feed_dict.items()))
+        return self._executor.plans.call(leaves, [key for key, _ in pairs]), [value for _, value in pairs]
 
     def runner(self) -> Runner:
         """A run to be put together call by call, as in TensorFlow's Java API."""
