@@ -13,12 +13,19 @@ from tests.ops.harness import assert_same, data
 FLOATS = np.array([1, -1, 0.1, -0.1, 0, -0.0, 7.5, 1e18, np.inf, -np.inf, np.nan])
 LONGS = np.array([2**62 + 1, -(2**62) - 1, 7, -7, 0, 3, 63, 64, 65, 2**32])
 NANS = np.array([[1, np.nan, 3, np.nan], [np.nan, np.nan, 0, 9], [4, 4, 1, 1]], "f")
+HALVES = np.arange(-400, 400) / 20
 SINGULAR = np.array([[1.0, 2], [2, 4]])
 
 
 def set_twice(xp, x):
     x = x.copy()
     x[xp.asarray([0, 2, 0, -1]), 1:] = xp.reshape(xp.arange(12), (4, 3))
+    return x
+
+
+def set_negative_zero(xp, x):
+    x = x.copy()
+    x[1] = -0.0
     return x
 
 
@@ -39,12 +46,31 @@ SAME = {
     "last-write": (set_twice, NANS),
     "sort-columns": (lambda xp, x: xp.sort(x.T, axis=0), NANS),
     "wide-wrap": (lambda xp, x: xp.pad(x, (2, 9), mode="wrap"), LONGS[:3]),
+    "negative-zero": (
+        lambda xp, x: xp.stack([1 / x, (x + 1) // -0.0, xp.where(x == 0, x, 1)]),
+        np.array(-0.0),
+    ),
+    "set-negative-zero": (set_negative_zero, NANS),
+    **{
+        f"round-{dtype}-{decimals}": (lambda xp, x, d=decimals: xp.round(x, d), HALVES.astype(dtype))
+        for dtype in "efFd"
+        for decimals in (1, 0, -1)
+    },
+    **{
+        f"{name}-{ours}-{theirs}": (
+            lambda xp, x, name=name, theirs=theirs: getattr(xp, name)(x, x[1:].astype(theirs) - 2),
+            np.array([-1, 1, 3, 2**24 + 3], ours),
+        )
+        for name in ("isin", "searchsorted")
+        for ours, theirs in [("i4", "u4"), ("i8", "u8"), ("i8", "f4")]
+    },
     "real-eigenvalues": (lambda xp, x: xp.sort(xp.linalg.eigvals(x)), np.diag([2.0, 1])),
 }
 REFUSED = {
     "gather": (lambda x: x[af.asarray([2])], IndexError),
     "take": (lambda x: af.take(x, af.asarray([-3]), axis=0), IndexError),
     "masks": (lambda x: af.stack([x, x, x])[af.ones(3, dtype=bool), af.ones(2, dtype=bool)], IndexError),
+    "sorter": (lambda x: af.searchsorted(x[0], x[1], sorter=af.asarray([0, 2])), ValueError),
     "power": (lambda x: 2 ** -x.astype(int), ValueError),
     "inv": (af.linalg.inv, np.linalg.LinAlgError),
     "solve": (lambda x: af.linalg.solve(x, x[0]), np.linalg.LinAlgError),
@@ -58,7 +84,15 @@ def test_results_are_numpys(device, function, x):
         expected = function(np, x)
     result = function(af, af.asarray(x)).numpy()
     np.testing.assert_array_equal(result, expected, strict=True)
-    assert (np.signbit(result) == np.signbit(expected))[expected == 0].all()
+    assert (np.signbit(result.real) == np.signbit(expected.real))[expected == 0].all()
+
+
+@pytest.mark.parametrize("k", [1, 600])
+def test_the_largest_values_are_the_first_nans(device, k):
+    x = data((2, 1500), "float32")
+    x[0, [7, 900, 1400]] = np.nan
+    gpu, cpu = (af.nn.top_k(af.asarray(x, device=at), k)[1] for at in (device, "cpu:0"))
+    assert_same(gpu, cpu)
 
 
 @pytest.mark.parametrize(("function", "error"), REFUSED.values(), ids=REFUSED)

@@ -31,7 +31,7 @@ def _descending(xp: Any, x: Array) -> Array:
 def _top_indices(xp: Any, x: Array, k: int) -> Array:
     length = x.shape[-1]
     if k == 1:
-        return x.argmax(-1)[..., None]
+        return xp.argmax(x, -1)[..., None]
     if 0 < 2 * k < length and x.size >= _PARTITIONED_FROM:
         best = xp.partition(x, length - k, -1)[..., length - k :]
         if not xp.isnan(best).any():  # NaN sorts last, so any would be here

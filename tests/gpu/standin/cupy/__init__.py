@@ -24,10 +24,10 @@ _FUNCTIONS = """
     empty_like(PROTOTYPE dtype order) expand_dims(A axis) eye(n m k dtype) flatnonzero(A) flip(A axis)
     full(shape fill_value dtype order) full_like(A fill_value dtype order shape)
     inner(A B) isclose(a b rtol atol equal_nan)
-    isin(ELEMENT TEST_ELEMENTS assume_unique invert) matmul(X1 X2 out) max(A axis out keepdims)
+    matmul(X1 X2 out) max(A axis out keepdims)
     min(A axis out keepdims) moveaxis(A source destination) nan_to_num(x copy nan posinf neginf)
-    ones(shape dtype order) ones_like(A dtype order) outer(A B out) partition(A kth axis) ravel(A order)
-    repeat(A repeats axis) roll(A shift axis) searchsorted(A v side sorter)
+    ones(shape dtype order) ones_like(A dtype order) outer(A B out) ravel(A order)
+    repeat(A repeats axis) roll(A shift axis)
     split(ARY indices_or_sections axis) stack(*tup axis out dtype casting) sum(A axis dtype out keepdims)
     tensordot(A B axes) tile(A reps) trace(A offset axis1 axis2 dtype out) tril(m k) triu(m k)
     unique(AR return_index return_inverse return_counts axis equal_nan) unpackbits(A) where(CONDITION x y)
@@ -73,6 +73,23 @@ def pad(x, pad_width, mode="constant", **constants):
         if np.shape(pairs) == (2, 1):  # which raises for a device array, as CuPy does
             raise ValueError("cannot reshape array of size 2 into shape (2,2)")
     return ndarray.of(np.pad(x.hidden, pad_width, mode, **constants))
+
+
+def _as_c_compares(a, b):
+    a, b = a.hidden, b.hidden
+    ranked = [x.dtype if x.itemsize >= 4 or x.dtype.kind in "fc" else np.dtype("i4") for x in (a, b)]
+    dtype = max(
+        ranked, key=lambda each: (each.kind in "fc", each.kind == "c", each.itemsize, each.kind == "u")
+    )
+    return a.astype(dtype), b.astype(dtype)
+
+
+def isin(element, test_elements, assume_unique=False, invert=False):
+    return ndarray.of(np.isin(*_as_c_compares(element, test_elements), invert=invert))
+
+
+def searchsorted(a, v, side="left", sorter=None):
+    return ndarray.of(np.searchsorted(*_as_c_compares(a if sorter is None else a.take(sorter), v), side))
 
 
 def result_type(*arrays_and_dtypes):

@@ -15,7 +15,7 @@ _METHODS = """
     cumprod(SELF axis dtype out) cumsum(SELF axis dtype out) diagonal(SELF offset axis1 axis2)
     fill(SELF value) flatten(SELF order) max(SELF axis out keepdims) mean(SELF axis dtype out keepdims)
     min(SELF axis out keepdims) nonzero(SELF) prod(SELF axis dtype out keepdims) ravel(SELF order)
-    repeat(SELF repeats axis) round(SELF decimals out) squeeze(SELF axis)
+    repeat(SELF repeats axis) squeeze(SELF axis)
     std(SELF axis dtype out ddof keepdims) sum(SELF axis dtype out keepdims) swapaxes(SELF axis1 axis2)
     var(SELF axis dtype out ddof keepdims) view(SELF dtype)
 """
@@ -151,6 +151,11 @@ class ndarray:
     def transpose(self, *axes):
         return self.of(self.hidden.transpose(*axes), self)
 
+    def round(self, decimals=0):
+        wide = np.promote_types(self.dtype, float) if self.dtype.kind in "fc" else self.dtype
+        rounded = self.hidden.astype(wide).round(decimals)
+        return self.of(rounded.astype(self.dtype) if wide != self.dtype else rounded)
+
     def argsort(self, axis=-1, kind=None):
         assert kind in (None, "stable")
         return self.of(self.hidden.argsort(axis, "stable"))
@@ -182,7 +187,10 @@ class ndarray:
         return self.of(self.hidden[self.wrapped(key)], self)
 
     def __setitem__(self, key, value):
-        key, value = self.wrapped(key), unwrapped(value)
+        key, value = (
+            self.wrapped(key),
+            value.hidden if isinstance(value, ndarray) else _filled(unwrapped(value)),
+        )
         if not any(isinstance(item, np.ndarray) for item in key):
             self.hidden[key] = value
             return
@@ -245,12 +253,17 @@ def _owner(array):
     return array.base if isinstance(array.base, np.ndarray) else array
 
 
+def _filled(value):
+    """A value from the host as `fill` stores it, which clears the bytes for a zero."""
+    return np.zeros_like(value) if not np.ndim(value) and value == 0 else value
+
+
 def array(obj, dtype=None, copy=True, order="K"):
     if isinstance(obj, ndarray):
         return ndarray.of(np.array(obj.hidden, dtype, copy=copy, order=order), obj)
     if type(obj) in (list, tuple) and obj and all(isinstance(x, ndarray) for x in obj):
         obj = unwrapped(obj)
-    return ndarray.of(np.array(obj, dtype, order=order))
+    return ndarray.of(_filled(np.array(obj, dtype, order=order)))
 
 
 def asarray(a, dtype=None, order=None):

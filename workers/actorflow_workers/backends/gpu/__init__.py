@@ -21,7 +21,7 @@ from actorflow._wire.parcels import INLINE_BYTES
 from actorflow._wire.protocol import Settings
 from actorflow_workers.backends import lose_device
 from actorflow_workers.backends.gpu.fusion import Fuser
-from actorflow_workers.backends.gpu.namespace import Namespace, check_dtype
+from actorflow_workers.backends.gpu.namespace import Namespace, check_dtype, upload
 
 _CHUNK_BYTES = 8 << 20  # of pinned memory: the host copies one chunk while the card moves another
 _NOT_READY = 600  # cudaErrorNotReady
@@ -72,7 +72,7 @@ class Backend:
             return self.from_host(array.T, borrowed=borrowed).T
         with self._transferring():
             if array.nbytes <= _CHUNK_BYTES:
-                return cupy.array(array)
+                return upload(array)
             value = cupy.empty(array.shape, array.dtype)
             for source, target in zip(_chunks(array), _chunks(value), strict=True):
                 target[...] = cupy.array(source)

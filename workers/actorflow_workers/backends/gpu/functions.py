@@ -9,6 +9,7 @@ from typing import Any
 import cupy
 import numpy as np
 
+from actorflow._ops.indexing import SET_ITEM
 from actorflow._ops.spec import Array, DType
 from actorflow_workers.backends.gpu.elementwise import written
 
@@ -19,15 +20,34 @@ def on_host(value: Any) -> Any:
     return value.get() if isinstance(value, cupy.ndarray) else value
 
 
+def _is_zero(value: Any) -> bool:
+    """CuPy stores a lone zero from the host by clearing the bytes, which drops the sign of -0.0."""
+    if isinstance(value, np.ndarray) and not value.ndim:
+        value = value[()]
+    return isinstance(value, float | complex | np.inexact) and bool(value == 0)
+
+
+def array(value: Any, dtype: DType | None = None, **named: Any) -> Array:
+    if _is_zero(value):
+        return cupy.full((), np.asarray(value, dtype)[()])
+    return cupy.array(value, dtype, **named)
+
+
+def asarray(value: Any, dtype: DType | None = None, **named: Any) -> Array:
+    if type(value) is not cupy.ndarray and _is_zero(value):
+        return array(value, dtype)
+    return cupy.asarray(value, dtype, **named)
+
+
 def _of_arrays(name: str, count: int) -> Callable[..., Array]:
     """The function `name`, whose first `count` arguments may be numbers as well as arrays."""
     function = getattr(cupy, name)
-    return lambda *args, **named: function(*map(cupy.asarray, args[:count]), *args[count:], **named)
+    return lambda *args, **named: function(*map(asarray, args[:count]), *args[count:], **named)
 
 
 def _concatenate(arrays: Sequence[Array], axis: int | None = 0, out: Array = None) -> Array:
     dtype = np.result_type(*[getattr(x, "dtype", x) for x in arrays])
-    return cupy.concatenate([x if hasattr(x, "dtype") else cupy.asarray(x, dtype) for x in arrays], axis, out)
+    return cupy.concatenate([x if hasattr(x, "dtype") else asarray(x, dtype) for x in arrays], axis, out)
 
 
 def _arange(*numbers: Any, dtype: DType | None = None) -> Array:
@@ -60,6 +80,29 @@ def _isclose(a: Array, b: Array, rtol: Array = 1e-5, atol: Array = 1e-8, equal_n
     return cupy.isclose(cupy.asarray(a, dtype), cupy.asarray(b, dtype), rtol, atol, equal_nan)
 
 
+def _searchsorted(haystack: Array, needles: Array, side: str = "left", sorter: Array = None) -> Array:
+    """CuPy compares two dtypes as C does, to which -1 is above any uint32. And it wraps a bad `sorter`."""
+    if sorter is not None and needles.size and ((sorter < 0) | (sorter >= haystack.size)).any():
+        raise ValueError("Sorter index out of range.")
+    dtype = np.result_type(haystack.dtype, needles.dtype)
+    return cupy.searchsorted(cupy.asarray(haystack, dtype), cupy.asarray(needles, dtype), side, sorter)
+
+
+def _isin(x: Array, members: Array, invert: bool = False) -> Array:
+    """CuPy compares two dtypes as C does."""
+    dtype = np.result_type(x.dtype, members.dtype)
+    if dtype.kind == "f" and {x.dtype.kind, members.dtype.kind} == {"i", "u"}:  # no dtype holds both
+        members = members.ravel()
+        found = cupy.isin(x.astype(np.uint64), members[members >= 0].astype(np.uint64)) & (x >= 0)
+        return ~found if invert else found
+    return cupy.isin(cupy.asarray(x, dtype), cupy.asarray(members, dtype), invert=invert)
+
+
+def _partition(x: Array, kth: int, axis: int = -1) -> Array:
+    """CuPy's leaves NaNs anywhere. For most `kth` it would sort too."""
+    return cupy.sort(x, axis)
+
+
 def _transform_nd(name: str, x: Array, s: Ints | None, axes: Ints, norm: str) -> Array:
     """To CuPy, a length of -1 is one less than the whole."""
     lengths = s and [x.shape[axis] if n == -1 else n for n, axis in zip(s, axes, strict=True)]
@@ -75,16 +118,22 @@ def _transform(name: str, x: Array, *settings: Any) -> Array:
 FUNCTIONS: dict[str, Any] = {
     "allclose": lambda *args: _isclose(*args).all(),
     "arange": _arange,
+    "argmax": lambda x, axis=None: _extreme("argmax", cupy, x, axis=axis),
+    "array": array,
     "array_equal": _of_arrays("array_equal", 2),
+    "asarray": asarray,
     "concatenate": _concatenate,
     "count_nonzero": _of_arrays("count_nonzero", 1),
     "dot": _of_arrays("dot", 2),
     "inner": _of_arrays("inner", 2),
     "isclose": _isclose,
+    "isin": _isin,
     "linspace": _linspace,
     "nan_to_num": _of_arrays("nan_to_num", 1),
     "outer": _of_arrays("outer", 2),
     "pad": _pad,
+    "partition": _partition,
+    "searchsorted": _searchsorted,
 }
 
 TRANSFORMS: dict[str, Any] = {
@@ -121,6 +170,26 @@ def _extreme(name: str, xp: Any, x: Array, **settings: Any) -> Array:
     return xp.where(nans.any(**settings), nans.argmax(**settings), found)
 
 
+def _round(xp: Any, x: Array, *, decimals: int, out: Array = None) -> Array:
+    """CuPy scales every float as a double, so that it rounds a float32 0.35 down and NumPy up."""
+    x = xp.asarray(x)
+    if x.dtype.kind not in "fc":
+        return written(x.round(decimals), out)
+    if x.dtype.kind == "c":
+        result = xp.empty_like(x)
+        _round(xp, x.real, decimals=decimals, out=result.real)
+        _round(xp, x.imag, decimals=decimals, out=result.imag)
+        return written(result, out)
+    if not decimals:
+        return xp.rint(x, out=out)
+    scale = float(np.float64(10) ** abs(decimals))
+    return written(xp.rint(x * scale) / scale if decimals > 0 else xp.rint(x / scale) * scale, out)
+
+
+def _set_item(xp: Any, x: Array, value: Array, *key: Any, outline: Any) -> Array:
+    return SET_ITEM.bind_kernel(xp, (outline,))(x, array(value) if _is_zero(value) else value, *key)
+
+
 def _spread(name: str, xp: Any, x: Array, *, dtype: DType | None, correction: float, **axes: Any) -> Array:
     """CuPy takes the mean in the dtype of `x`, and gives only floats."""
     x = xp.asarray(x)
@@ -142,6 +211,8 @@ KERNELS: dict[str, Callable[..., Array]] = {
     "argmax": functools.partial(_extreme, "argmax"),
     "argmin": functools.partial(_extreme, "argmin"),
     "clip": _clip,
+    "round": _round,
+    "set_item": _set_item,
     "sort": _sort,
     "std": functools.partial(_spread, "std"),
     "var": functools.partial(_spread, "var"),

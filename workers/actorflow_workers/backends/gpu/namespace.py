@@ -40,7 +40,8 @@ class Namespace(Overlay):
     def __init__(self, *, soft_placement: bool) -> None:
         self.soft_placement = soft_placement
         self.clock = EventClock()
-        replacements = with_numpy_semantics(cupy) | functions.FUNCTIONS
+        replacements = with_numpy_semantics(Overlay(cupy, {"asarray": functions.asarray}))
+        replacements |= functions.FUNCTIONS
         for name in scatter.UFUNCS:
             # A partial takes attributes, and costs less to call than an object of our own.
             replacements[name] = ufunc = functools.partial(replacements.get(name) or getattr(cupy, name))
@@ -107,7 +108,7 @@ class Kernel:
             )
         arrays = [x.get() if isinstance(x, cupy.ndarray) else x for x in operands]
         result = self._op.bind(np, self._attrs)(*arrays)
-        return tuple(map(_upload, result)) if type(result) is tuple else _upload(result)
+        return tuple(map(upload, result)) if type(result) is tuple else upload(result)
 
 
 def check_dtype(dtype: DType) -> None:
@@ -115,9 +116,9 @@ def check_dtype(dtype: DType) -> None:
         raise UnimplementedError(f"a GPU has no {dtype}; convert it with astype, or keep it on a CPU")
 
 
-def _upload(array: Array) -> Array:
+def upload(array: Array) -> Array:
     check_dtype(array.dtype)
-    return cupy.array(array)
+    return functions.array(array)
 
 
 def _missing(name: str, *operands: Any, out: Array = None) -> Array:
