@@ -3,7 +3,7 @@ BIN := .venv/bin
 BENCH := .venv-bench/bin
 GPU := .venv-gpu/bin
 
-.PHONY: demo test lint format docs bench gpu clean
+.PHONY: demo test soak lint format docs bench gpu clean
 
 demo: .venv/installed
 	$(BIN)/python examples/quickstart.py
@@ -12,6 +12,15 @@ demo: .venv/installed
 test: .venv/installed
 	$(BIN)/python -m compileall -q actorflow workers
 	$(BIN)/python -m pytest $(ARGS)
+
+# The long forms of the tests of faults and load: see docs/faults.md.
+DURATION ?= 600
+SEED ?= 1
+soak: .venv/installed
+	$(BIN)/python -m compileall -q actorflow workers
+	ACTORFLOW_SOAK=$(DURATION) ACTORFLOW_SEED=$(SEED) ACTORFLOW_HUGE=1 $(BIN)/python -m pytest -rP --timeout 900 \
+		tests/soak tests/hazards tests/engine/test_interleavings.py \
+		tests/cluster/test_programs.py::test_huge_arrays_do_not_stall_the_loop $(ARGS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -166,7 +166,7 @@ class EagerSession(Context):
         """Tensors, bytes and queued ops, in all and for each device. Never waits."""
         devices = {}
         for lane in self._engine.lanes:
-            lane.receive()
+            lane.refresh()
             devices[lane.name] = Statistics(lane.live_tensors, lane.live_bytes, lane.queued_ops, {})
         totals = (
             sum(getattr(one, field.name) for one in devices.values()) for field in fields(Statistics)[:3]

@@ -156,7 +156,7 @@ class Handle(Operand):
         lane = value.kind.lane
         if not lane.is_settled(value.id):
             self._session._engine.flush()
-            lane.receive()
+            lane.refresh()
         return lane.is_settled(value.id)
 
     def __reduce__(self) -> Any:
@@ -212,7 +212,7 @@ class EagerTensor(Handle, Tensor):
         that the device finished just before it heard has had its effects, though its tensor fails too.
         """
         value = self._current()
-        value.kind.lane.receive()
+        value.kind.lane.refresh()
         return self._session._engine.cancel(value)
 
     def __repr__(self) -> str:
@@ -455,7 +455,7 @@ class Device(Place):
             return self
         for lane in lanes:
             if lane.queued_ops:
-                lane.receive()
+                lane.refresh()
         return Device(
             self._session, Target(min(lanes, key=lambda lane: (bool(lane.site.outage), lane.queued_ops)))
         )

@@ -7,7 +7,7 @@ import pickle
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import MethodType
 from typing import Any
 
@@ -34,6 +34,8 @@ class Engine:
 
     def __init__(self) -> None:
         self.lock = threading.RLock()
+        self.is_interrupted: Callable[[], bool] = self.lock._is_owned  # type: ignore[attr-defined]
+        """On entry, whether a signal handler or a finalizer has cut into this thread's use of the lock."""
         self.notices = Notices()
         self.unread = UnreadFailures(self.notices.lost)
         self.lanes: list[Lane] = []  # the session sets these once, before any work
@@ -50,6 +52,13 @@ class Engine:
     def check_open(self) -> None:
         if self.closing:
             raise FailedPreconditionError(self._why_closed)
+
+    def refuse_if_interrupted(self) -> None:
+        if self.is_interrupted():
+            raise FailedPreconditionError(
+                "a signal handler or a finalizer used the session in the middle of another of its calls; "
+                "set a flag there, and do the work once it has returned"
+            )
 
     # Submitting
 
@@ -90,6 +99,7 @@ class Engine:
             lane.offer_room()
 
     def _try_admit(self, lane: Lane, nbytes: int) -> bool:
+        self.refuse_if_interrupted()
         with self.lock:
             self.check_open()
             lane.start()
@@ -180,8 +190,7 @@ class Engine:
     def cancel(self, value: Value) -> bool:
         with self.lock:
             cancelled = not self.closed and value.kind.lane.cancel(value.id)
-            self._flush_active()
-            value.kind.lane.flush()
+        self.flush(value.kind.lane)
         return cancelled
 
     def promote(self, value: Value, priority: int) -> None:
@@ -189,9 +198,12 @@ class Engine:
         with self.lock:
             value.kind.lane.urgent.append((protocol.PROMOTE, value.id, priority))
 
-    def flush(self) -> None:
-        with self.lock:
-            self._flush_active()
+    def flush(self, *others: Lane) -> None:
+        if not self.is_interrupted():  # otherwise the steward will
+            with self.lock:
+                self._flush_active()
+                for lane in others:
+                    lane.flush()
 
     def _flush_active(self) -> None:
         for lane in self.active:
@@ -202,6 +214,8 @@ class Engine:
 
     def request(self, value: Value, want: int) -> Waiter:
         lane = value.kind.lane
+        if self.is_interrupted():
+            self.refuse_if_interrupted()
         with self.lock:
             if self.closed or (lane.link is None and self.closing):
                 self.check_open()
@@ -259,6 +273,7 @@ class Engine:
 
     def ask_all(self, command: int, *arguments: object, start: bool = False) -> list[tuple[Lane, Waiter]]:
         """Give `command` to each running actor, or with `start` to all."""
+        self.refuse_if_interrupted()
         with self.lock:
             self.check_open()
             lanes = [lane for lane in self.lanes if (lane.start() if start else lane.link)]
@@ -318,6 +333,7 @@ class Engine:
                 self.notices.warn("%s", error)
 
     def restart(self, lane: Lane) -> None:
+        self.refuse_if_interrupted()
         with self.lock:
             self.check_open()
             if lane.link is None:
@@ -348,7 +364,7 @@ class Engine:
         waiter = self.begin_closing(drop=drop)
         waiter.wake = closed.set
         # A signal handler or a log handler may call this where the steward can never get the lock.
-        if waiter.done or self.lock._is_owned() or threading.current_thread() is self._steward:  # type: ignore[attr-defined]
+        if waiter.done or self.is_interrupted() or threading.current_thread() is self._steward:
             return
         try:
             closed.wait()
@@ -408,6 +424,7 @@ class Engine:
     def disown(self) -> None:
         """In a forked child, whose only thread this is."""
         self.lock, self.notices, self._steward = threading.RLock(), Notices(), None
+        self.is_interrupted = self.lock._is_owned  # type: ignore[attr-defined]
         self._why_closed = "this session belongs to the process that forked this one; open a new session here"
         self.refuse_work()
         for lane in self.lanes:

@@ -93,8 +93,10 @@ class Supervisor(Protocol):
     lanes: list[Lane]
     unread: UnreadFailures
     notices: Notices
+    is_interrupted: Callable[[], bool]
 
     def check_open(self) -> None: ...
+    def refuse_if_interrupted(self) -> None: ...
     def watch(self, lane: Lane) -> None: ...
     def bury(self, lane: Lane) -> None: ...
 
@@ -132,6 +134,7 @@ class Lane(Scheduler):
         return self._kinds.get(key) or self._kinds.setdefault(key, Kind(self, spec))
 
     def define(self, definition: Definition) -> Route:
+        self.supervisor.refuse_if_interrupted()
         if definition.op.foreign and self.setup.launch is None:
             definition = definition._replace(import_path=import_path())
         route = Route(next(self._codes), pickle.dumps(definition), self.kind(definition.result))
@@ -218,9 +221,14 @@ class Lane(Scheduler):
 
     def flush_if_idle(self) -> None:
         """Have an actor with nothing to do start now, while the caller goes on submitting."""
-        if self._sent_through <= self.done < self.last:
+        if self._sent_through <= self.done < self.last and not self.supervisor.is_interrupted():
             with self.lock:
                 self.flush()
+
+    def refresh(self) -> None:
+        """`receive`, for a caller that can do with older news."""
+        if not self.supervisor.is_interrupted():
+            self.receive()
 
     def receive(self) -> None:
         """Take in whatever the actor has sent. Any thread may, and it wakes the others."""

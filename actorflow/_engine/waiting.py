@@ -67,7 +67,7 @@ def block(lane: Lane, waiter: Waiter, deadline: float | None = None) -> None:
 def _sleep(lane: Lane, waiter: Waiter, deadline: float | None) -> None:
     with lane.lock:
         sleepers: _Sleepers = lane.listeners.get(_THREADS) or lane.listeners.setdefault(_THREADS, _Sleepers())
-    alarms, thread = sleepers.alarms, threading.get_ident()
+    alarms = sleepers.alarms
     try:
         while True:
             with lane.lock:
@@ -79,7 +79,7 @@ def _sleep(lane: Lane, waiter: Waiter, deadline: float | None) -> None:
                 link, alarm = lane.link, None
                 if link is not None and next(iter(alarms), waiter) is waiter:
                     alarms[waiter] = None
-                    waiter.wake = lambda: None if thread == threading.get_ident() else sleepers.bell.ring()
+                    waiter.wake = sleepers.bell.ring
                     poller = select.poll()
                     poller.register(sleepers.bell, select.POLLIN)
                     poller.register(link.channel.socket, select.POLLIN)
@@ -91,6 +91,7 @@ def _sleep(lane: Lane, waiter: Waiter, deadline: float | None) -> None:
                 continue
             if sleepers.bell.fileno() in dict(poller.poll(seconds * 1000)):
                 sleepers.bell.silence()
+            waiter.wake = None  # this thread is awake, and looks at `done` next
             lane.receive()
     finally:
         with lane.lock:

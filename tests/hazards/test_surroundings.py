@@ -60,6 +60,28 @@ def test_ctrl_c_during_a_wait_is_one_keyboard_interrupt(arguments):
     assert run_script(program(source), *arguments, cwd=ROOT, start_new_session=True) == "3.0\n" * 3
 
 
+@pytest.mark.parametrize("kind", ["eager", "graph"])
+def test_a_signal_handler_that_uses_the_session_succeeds_or_is_refused(kind):
+    source = """
+        import contextlib, signal
+        double, triple = client.prepare(lambda x: x * 2), client.prepare(lambda x: x * 3)
+        nap, results = client.prepare(af.kernel(lambda x: time.sleep(0.001) or x)), []
+        def handle(*_):
+            client.session.statistics()
+            with contextlib.suppress(af.errors.FailedPreconditionError):
+                results.append(int(triple(1.0)))
+            signal.setitimer(signal.ITIMER_REAL, 0.0007)
+        double(1.0), triple(1.0), nap(1.0)
+        signal.signal(signal.SIGALRM, handle)
+        handle()
+        for number in range(1500):
+            assert double(number) == 2 * number and (number % 20 or nap(number) == number)
+        signal.signal(signal.SIGALRM, signal.SIG_IGN)
+        print(set(results))
+    """
+    assert run_script(program(source), kind, "blocking", cwd=ROOT) == "{3}\n"
+
+
 def test_a_forked_child_is_refused_clearly_and_harms_nothing(arguments):
     source = """
         warnings.simplefilter("ignore", DeprecationWarning)
@@ -193,9 +215,7 @@ def test_a_notebook_blocks_awaits_and_shows_what_kernels_say(tmp_path, monkeypat
         notebook.start_channels()
         notebook.wait_for_ready(timeout=60)
         cell("import warnings, actorflow as af\nfrom tests.hazards.clients import Client")
-        cell(
-            "@af.kernel\ndef noisy(x, text):\n  print('said', text); warnings.warn('warned ' + text); return x"
-        )
+        cell("noisy = af.kernel(lambda x, text: print('said', text) or warnings.warn('warned ' + text) or x)")
         for kind in ("eager", "graph"):
             for place, where in places.items():
                 cell(f"client = Client({kind!r}, 'blocking', *{where!r})")

@@ -172,9 +172,7 @@ def test_time_and_memory_grow_with_the_job(job, count, tmp_path_factory):
             job(session, size, Gate(tmp_path_factory.mktemp("gate")))
             costs.append([spent(), peak_bytes()] - before)
     (seconds, nbytes), (more_seconds, more_bytes) = costs
-    print(
-        f"{job.__name__}: {seconds:.2f} to {more_seconds:.2f} s, {nbytes / MIB:.0f} to {more_bytes / MIB:.0f} MiB"
-    )
+    print(f"{job.__name__}: {seconds:.2f} to {more_seconds:.2f} s, {nbytes:,.0f} to {more_bytes:,.0f} B")
     assert more_seconds < 20 * seconds + 1 and more_bytes < 20 * nbytes + count * 1000 + 100 * MIB
 
 
