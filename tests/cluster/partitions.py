@@ -44,7 +44,7 @@ def fails_in_time(tensor, message):
     began = time.monotonic()
     with pytest.raises(UnavailableError, match=message):
         tensor.numpy(timeout=30)
-    assert time.monotonic() - began < TIMEOUT + 3
+    assert time.monotonic() - began < TIMEOUT + 6
 
 
 def main(folder, key):

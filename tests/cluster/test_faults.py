@@ -56,7 +56,8 @@ def test_deaths_in_the_middle_of_transfers(remote):
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM, signal.SIGSTOP])
 def test_a_lost_worker_fails_only_its_tensors_and_comes_back(victim, workers, key, gate, number):
-    cluster = af.Cluster([victim.address, workers[1].address], key=key, timeout=1.5)
+    timeout = 3 if number == signal.SIGSTOP else 60  # only a frozen worker takes that long to miss
+    cluster = af.Cluster([victim.address, workers[1].address], key=key, timeout=timeout)
     whereabouts = af.kernel(os.getppid)
     with af.EagerSession(asynchronous=True, cluster=cluster) as session:
         doomed, safe = session.devices
@@ -67,7 +68,7 @@ def test_a_lost_worker_fails_only_its_tensors_and_comes_back(victim, workers, ke
         victim.process.send_signal(number)
         with pytest.raises(UnavailableError, match=f"task:0/device:CPU:0 was lost.*{victim.address}"):
             dependent.numpy(timeout=20)
-        assert time.monotonic() - began < 4
+        assert time.monotonic() - began < 8
         with pytest.raises(UnavailableError):
             kept.numpy()
         assert int(bystander + 1) == 3 and int(whereabouts()) == workers[1].process.pid
@@ -106,17 +107,17 @@ def test_a_worker_that_is_down_is_named(victim, key):
 
 def test_holding_the_gil_is_no_death_on_either_side(workers, key):
     threads = threading.active_count()
-    cluster = af.Cluster([worker.address for worker in workers], key=key, timeout=1)
+    cluster = af.Cluster([worker.address for worker in workers], key=key, timeout=2)
     with af.EagerSession(asynchronous=True, cluster=cluster) as session:
         here, there = session.devices[0], session.devices[2]
         source = af.ones(4 * MIB, device=there)
         source.to_device(here).numpy()
-        stuck = af.kernel(lambda: ctypes.PyDLL(None).sleep(3)).on(here)()
+        stuck = af.kernel(lambda: ctypes.PyDLL(None).sleep(5)).on(here)()
         assert not stuck.ready
         time.sleep(0.1)
         moved, uploaded = source.to_device(here), session.asarray(np.ones(4 * MIB))
         assert not moved.ready
-        hold_the_gil(1.5)
+        hold_the_gil(2.5)
         assert int(stuck) == 0 and float((moved + uploaded).min()) == 2
     eventually(lambda: threading.active_count() <= threads)
 

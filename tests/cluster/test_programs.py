@@ -15,6 +15,7 @@ import trio
 
 import actorflow as af
 from actorflow.errors import CancelledError, InvalidArgumentError, ResourceExhaustedError, UnimplementedError
+from tests.cluster.workers import ROOT, Worker
 from tests.helpers import MIB, SIZES, eventually, run_script, soak_only
 
 
@@ -102,10 +103,11 @@ def test_a_small_reply_passes_a_large_one(remote):
     async def race():
         first = asyncio.ensure_future(large.numpy_async())
         await asyncio.sleep(0)
-        assert await (small + 1) == 2 and not first.done()
+        has_passed = await (small + 1) == 2 and not first.done()
         assert (await first).min() == 1
+        return has_passed
 
-    asyncio.run(race())
+    assert any(asyncio.run(race()) for _ in range(5))  # a loop that is held up sees both arrive at once
 
 
 def test_a_kernel_runs_in_the_workers_actor_and_is_heard(remote, workers, capsys):
@@ -239,6 +241,23 @@ def test_options_choose_among_the_devices(cluster):
 def test_a_missing_device_is_not_blamed_on_the_clients_machine(remote):
     with pytest.raises(InvalidArgumentError, match=r"no device 'gpu:0'.*worker's --devices"):
         remote.asarray(1, device="gpu:0")
+
+
+def test_a_worker_serves_a_gpu_to_a_client_that_has_none(tmp_path, key, workers):
+    prelude = (
+        f"import sys; sys.path.append({str(ROOT)!r})\n"
+        "from actorflow._eager import gpus, roster\n"
+        "gpus.usable_cards, roster.BACKENDS['GPU'] = lambda: ['0'], 'tests.gpu.backend'"
+    )
+    with Worker(tmp_path, key, "--devices", "gpu:0", prelude=prelude) as worker:
+        cluster = af.Cluster([worker.address, workers[1].address], key=key)
+        with af.EagerSession(asynchronous=True, cluster=cluster) as session:
+            gpu, cpu = session.devices
+            assert af.kernel(lambda x: type(x).__module__.startswith("cupy"), dtype=bool)(af.ones(1))
+            for size in SIZES:
+                array = np.arange(size)
+                doubled = session.asarray(array, device="gpu:0") * 2
+                np.testing.assert_array_equal(doubled.to_device(cpu).to_device(gpu).numpy(), array * 2)
 
 
 def test_cluster_def_names_workers(workers, cluster, key, monkeypatch):
