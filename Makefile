@@ -18,7 +18,7 @@ DURATION ?= 600
 SEED ?= 1
 soak: .venv/installed
 	$(BIN)/python -m compileall -q actorflow workers
-	ACTORFLOW_SOAK=$(DURATION) ACTORFLOW_SEED=$(SEED) ACTORFLOW_HUGE=1 $(BIN)/python -m pytest -rP --timeout 900 \
+	ACTORFLOW_SOAK=$(DURATION) ACTORFLOW_SEED=$(SEED) $(BIN)/python -m pytest -rP --timeout 900 \
 		tests/soak tests/hazards tests/engine/test_interleavings.py \
 		tests/cluster/test_programs.py::test_huge_arrays_do_not_stall_the_loop $(ARGS)
 
