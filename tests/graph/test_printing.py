@@ -22,3 +22,9 @@ def test_formatted_text_goes_to_a_stream_and_never_to_a_file(graph, runs, capfd,
     with pytest.raises(errors.UnimplementedError, match="never touches a file"):
         runs.run(op(graph, "PrintV2", text, output_stream=f"file://{tmp_path}/log"), {x: 0})
     assert not list(tmp_path.iterdir())
+
+
+def test_an_eager_session_prints_too(session, capfd):
+    builder = session.op_builder("Print").add_input([1.0, 2.0]).add_input_list([session.asarray([3, 4])])
+    same(builder.build().output(0).numpy(), [1, 2], np.float32)
+    assert capfd.readouterr().err == "[3 4]\n"
