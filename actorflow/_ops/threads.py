@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import contextvars
+import ctypes
 import functools
+import os
 import queue
 import threading
 from collections.abc import Callable
@@ -12,7 +15,8 @@ from typing import Any
 _count = 1
 _spreading = threading.Lock()
 _offers: queue.SimpleQueue[_Offer] = queue.SimpleQueue()
-_helpers: list[threading.Thread] = []
+_helpers: list[int] = []  # their native ids
+_avoided: int | None = None
 
 
 def thread_count() -> int:
@@ -83,6 +87,30 @@ def _help() -> None:
         _offers.get().take()
 
 
+@functools.cache
+def _core_finder() -> Callable[[], int]:
+    return ctypes.PyDLL(None).sched_getcpu
+
+
+def _ready_helpers(count: int) -> None:
+    """Have that many helpers, none of which may run on this thread's core.
+
+    In a virtual machine Linux takes an idle core for a busy one, and would wake them here instead.
+    """
+    global _avoided
+    while len(_helpers) < count:
+        helper = threading.Thread(target=_help, name="actorflow-block", daemon=True)
+        helper.start()
+        assert helper.native_id is not None
+        _helpers.append(helper.native_id)
+        _avoided = None
+    if _avoided != (core := _core_finder()()):
+        _avoided, allowed = core, os.sched_getaffinity(0)
+        with contextlib.suppress(OSError):  # a sandbox may forbid it, and it is only a hint
+            for native_id in _helpers:
+                os.sched_setaffinity(native_id, allowed - {core} or allowed)
+
+
 def spread(function: Callable[[int], object], count: int) -> None:
     """Call `function(i)` for each i below `count`, on this thread and on whichever others are free.
 
@@ -104,10 +132,7 @@ def _share(function: Callable[[int], object], count: int) -> None:
             function(index)
 
     offers = [_Offer(work) for _ in range(min(count, _count) - 1)]
-    while len(_helpers) < len(offers):
-        helper = threading.Thread(target=_help, name="actorflow-block", daemon=True)
-        helper.start()
-        _helpers.append(helper)
+    _ready_helpers(len(offers))
     try:
         for offer in offers:
             _offers.put(offer)

@@ -36,7 +36,11 @@ def empty(xp: Any, shape: tuple[int, ...], dtype: DType) -> Array:
     """An array that starts on a cache line, where no vector load or store straddles two."""
     if xp is not np:
         return xp.empty(shape, dtype)
-    memory = np.empty(math.prod(shape) * dtype.itemsize + CACHE_LINE, _BYTE)
+    return within(np.empty(math.prod(shape) * dtype.itemsize + CACHE_LINE, _BYTE), shape, dtype)
+
+
+def within(memory: Array, shape: tuple[int, ...], dtype: DType) -> Array:
+    """An array that starts on the first cache line of `memory`."""
     return np.ndarray(shape, dtype, memory, -memory.ctypes.data % CACHE_LINE)
 
 
@@ -66,6 +70,8 @@ class Workspace(threading.local):
     def __init__(self) -> None:
         self.memory: dict[tuple[int | None, str], Array] = {}
         self.views: dict[tuple[Any, ...], Array] = {}
+        self.large: weakref.WeakValueDictionary[Hashable, Array] = weakref.WeakValueDictionary()
+        """Scratch memory that is too large to keep, for as long as a kernel or a recording has it."""
         self.buffers: weakref.WeakValueDictionary[int, Array] = weakref.WeakValueDictionary()
         """For plans' intermediate values. All of this thread's replays share them."""
         self.replays: weakref.WeakKeyDictionary[Any, dict[Hashable, Any]] = weakref.WeakKeyDictionary()
@@ -106,8 +112,12 @@ def scratch(xp: Any, slot: str, shape: tuple[int, ...], dtype: DType) -> Array:
     lane = None if noted is None else noted.lane
     view = space.views.get((lane, slot, shape, dtype))
     if view is None:
-        if math.prod(shape) * dtype.itemsize > _KEPT_BYTES:
-            return empty(np, shape, dtype)
+        if (nbytes := math.prod(shape) * dtype.itemsize) > _KEPT_BYTES:
+            key = (lane, slot, nbytes.bit_length())
+            memory = space.large.get(key)
+            if memory is None:
+                memory = space.large[key] = np.empty((1 << key[2]) + CACHE_LINE, _BYTE)
+            return within(memory, shape, dtype)
         if (lane, slot) not in space.memory:  # only the pages that get used cost anything
             space.memory[lane, slot] = empty(np, (_KEPT_BYTES,), _BYTE)
         if len(space.views) >= _KEPT_VIEWS:

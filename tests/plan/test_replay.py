@@ -178,6 +178,13 @@ def test_a_large_formula_allocates_only_its_result_and_gives_the_same_bits():
     assert peak < 1.5 * a.nbytes
 
 
+def test_the_blocks_of_a_recording_share_even_very_large_scratch_memory():
+    shapes = [(3 << 20,), (3 << 20, 1), ((3 << 20) + 5,)]
+    with workspace.recorded_in(workspace.Recording(1)):
+        first, *others = (workspace.scratch(np, "windows", shape, np.dtype("f")) for shape in shapes)
+    assert all(np.may_share_memory(first, other) for other in others)
+
+
 def test_an_idle_workspace_gives_its_memory_back():
     compiled, image = Compiled(program_of(network, (1, 200, 200, 3)), np), data(1, 200, 200, 3)
     forget_plans()

@@ -25,7 +25,16 @@ from actorflow._ops.nn.transposed import CONV_TRANSPOSE
 from actorflow._ops.plan import GROUP
 from actorflow._ops.spec import NUMERIC_KINDS, AnySpec, Array, Spec, spec_of
 from actorflow._ops.threads import thread_count, without_blas_threads
-from actorflow._ops.workspace import Recording, assign, derived, do, recorded_in, workspace
+from actorflow._ops.workspace import (
+    CACHE_LINE,
+    Recording,
+    assign,
+    derived,
+    do,
+    recorded_in,
+    within,
+    workspace,
+)
 from actorflow._plan.program import Constant, Statement, Step, Value, is_concrete
 from actorflow._plan.replay.region import Region, varying
 
@@ -159,16 +168,16 @@ class _Buffers:
             self.give(buffer)
 
     def take(self, nbytes: int) -> Array:
-        least = max(nbytes - 1, 63).bit_length()
+        least = max(nbytes - 1, CACHE_LINE).bit_length()
         for power in range(least, least + _SPARE_CLASSES + 1):
             if self._free.get(power):
                 return self._free[power].pop()
-        buffer = np.empty((1 << least) + 64, np.uint8)
+        buffer = np.empty((1 << least) + CACHE_LINE, np.uint8)
         self._pool[id(buffer)] = buffer
         return buffer
 
     def give(self, buffer: Array) -> None:
-        self._free.setdefault((buffer.size - 65).bit_length(), []).append(buffer)
+        self._free.setdefault((buffer.size - CACHE_LINE - 1).bit_length(), []).append(buffer)
 
 
 class _Recorder:
@@ -223,9 +232,7 @@ class _Recorder:
 
     def _place(self, value: Value, spec: Any) -> Array:
         buffer = self._buffers.take(spec.nbytes)
-        return self._settle(
-            value, np.ndarray(spec.shape, spec.dtype, buffer, -buffer.ctypes.data % 64), buffer
-        )
+        return self._settle(value, within(buffer, spec.shape, spec.dtype), buffer)
 
     def _overwriting(self, value: Value, spec: AnySpec, read: list[Value]) -> Array:
         """The place of an operand that nothing reads afterwards, or else a new one."""
