@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Protocol
 
 from actorflow._engine.link import Link, LocalLink
 from actorflow._engine.notices import Notices
-from actorflow._engine.process import import_path
+from actorflow._engine.process import fill_standard_descriptors, import_path
 from actorflow._engine.reaper import ResourceCleanupStrategy
 from actorflow._engine.scheduler import QueueLimit, Scheduler, Waiter
 from actorflow._engine.unread import UnreadFailures
@@ -194,6 +194,7 @@ class Lane(Scheduler):
                 self.supervisor.check_open()
                 name, backend, threads, environment, memory_limit, soft, launch, _ = self.setup
                 try:
+                    fill_standard_descriptors()
                     link = LocalLink(environment) if launch is None else launch(self)
                 except (OSError, MemoryError) as error:
                     raise UnavailableError(f"cannot start the actor for {name}: {error}") from error

@@ -55,6 +55,8 @@ class ActorProcess:
     def reap(self) -> str:
         """Wait until a killed actor has gone, and say how it ended."""
         status = self._process.wait()
+        if signal.getsignal(signal.SIGCHLD) is signal.SIG_IGN:  # the system has thrown the status away
+            return f"its actor (pid {self.pid}) ended"
         if status >= 0:
             return f"its actor (pid {self.pid}) exited with status {status}"
         names = {int(number): number.name for number in signal.Signals}
@@ -69,7 +71,18 @@ class ActorProcess:
 
 
 def import_path() -> tuple[str, ...]:
-    return tuple(os.path.abspath(entry) for entry in sys.path if isinstance(entry, str))
+    entries = [entry for entry in sys.path if isinstance(entry, str)]
+    try:
+        return tuple(map(os.path.abspath, entries))
+    except FileNotFoundError:  # the working directory has been deleted
+        return tuple(filter(os.path.isabs, entries))
+
+
+def fill_standard_descriptors() -> None:
+    """A daemon may have closed them. A socket that took such a number would get whatever is printed."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(descriptor, True)
+    os.close(descriptor)
 
 
 def _kill_on_close(lifeline: socket.socket, group: int) -> None:

@@ -136,6 +136,32 @@ def test_running_out_of_descriptors_is_an_error_that_passes():
     assert run_script(source) == "1\n"
 
 
+def test_a_daemons_habits_do_no_harm(tmp_path):
+    source = """
+        import os, pathlib, signal, sys, time, actorflow as af
+        report, folder = os.dup(1), pathlib.Path(sys.argv[1])
+        os.closerange(0, 3)
+        signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+        (folder / "gone").mkdir()
+        os.chdir(folder / "gone")
+        (folder / "gone").rmdir()
+        with af.EagerSession(asynchronous=True):
+            x = af.ones(1)
+            stuck = af.kernel(lambda: (os.write(1, bytes(9)), (folder / "began").touch(), time.sleep(99)))()
+            while not (folder / "began").exists():
+                time.sleep(0.005)
+            os.write(1, bytes(99))
+            assert stuck.cancel() and (x + 1).numpy(timeout=30) == 2
+            os.kill(x.device.pid, signal.SIGKILL)
+            try:
+                x.numpy()
+            except af.errors.UnavailableError as error:
+                os.write(report, str(error).encode())
+    """
+    assert ") ended, and its tensors are gone" in run_script(source, tmp_path)
+
+
 def with_mounts(mounts):
     """The prefix of a command that sees a tmpfs of some size on each folder of `mounts`."""
     script = "".join(f"mount -t tmpfs -o size={size} none {folder} && " for folder, size in mounts.items())

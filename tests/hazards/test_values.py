@@ -114,6 +114,15 @@ def test_prints_and_warnings_reach_the_client(client, capsys):
     assert capsys.readouterr().out == "from the device\n"
 
 
+def test_a_warning_that_cannot_be_pickled_arrives(session):
+    def noisy():
+        warnings.warn("careful", type("Odd", (Warning,), {"lock": threading.Lock()}), stacklevel=1)
+        return 1
+
+    with pytest.warns(UserWarning, match="careful"):
+        assert af.kernel(noisy)().numpy() == 1
+
+
 def test_a_kernel_that_is_redefined_or_whose_captures_change_is_new(client):
     weights = np.zeros(2)
     for step in range(3):

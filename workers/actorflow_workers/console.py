@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import io
 import sys
 import traceback
@@ -35,7 +36,10 @@ def forward(replies: list[Message]) -> None:
     def show(message: Warning | str, category: type[Warning], filename: str, lineno: int, *_: object) -> None:
         import cloudpickle
 
-        replies.append((protocol.WARNING, cloudpickle.dumps(category), str(message), filename, lineno))
+        pickled = b""  # the client then takes it for a UserWarning
+        with contextlib.suppress(Exception):
+            pickled = cloudpickle.dumps(category)
+        replies.append((protocol.WARNING, pickled, str(message), filename, lineno))
 
     sys.stdout, sys.stderr = _Forwarder("stdout", replies), _Forwarder("stderr", replies)
     # An actor that is dying sends nothing more.

@@ -20,6 +20,7 @@ def settle_in(*descriptors: int) -> None:
     for descriptor in descriptors:
         os.set_inheritable(descriptor, False)
     signal.signal(signal.SIGINT, lambda *_: None)  # unlike SIG_IGN, not inherited by a kernel's children
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())  # exec keeps what the starting thread had blocked
     np.seterr(all="ignore")  # infinities and NaNs are results, as on any accelerator
 
 
