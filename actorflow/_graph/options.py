@@ -61,10 +61,6 @@ def read_options(given: Any, config: Config, defaults: Settings) -> Settings:
     experimental = options.experimental
     if experimental.collective_graph_key:
         raise UnimplementedError("RunOptions: actorflow does not support experimental.collective_graph_key")
-    if (priority := experimental.run_handler_pool_options.priority) < 0:
-        raise UnimplementedError(
-            "RunOptions: experimental.run_handler_pool_options.priority cannot be below the default of 0"
-        )
     debug = options.debug_options
     watches = tuple([watch for each in debug.debug_tensor_watch_opts for watch in _watches(each)])
     return Settings(
@@ -76,7 +72,7 @@ def read_options(given: Any, config: Config, defaults: Settings) -> Settings:
         pool=config.pools[max(index, 0)],
         timeout=options.timeout_in_ms / 1000 if options.timeout_in_ms > 0 else defaults.timeout,
         prefers_caller=index == -1 or (index == 0 and defaults.prefers_caller),
-        priority=priority,
+        priority=experimental.run_handler_pool_options.priority,
         partition_graphs=options.output_partition_graphs,
         watches=watches,
         global_step=debug.global_step,

@@ -96,7 +96,7 @@ def _matrix_transpose_rule(x: Spec | Scalar) -> Spec:
     return Spec(x.dtype, (*x.shape[:-2], x.shape[-1], x.shape[-2]))
 
 
-def _einsum_labels(subscripts: str) -> tuple[list[str], str]:
+def einsum_labels(subscripts: str) -> tuple[list[str], str]:
     """The labels of each operand and of the result, with `.` for an ellipsis."""
     inputs, arrow, output = subscripts.replace(" ", "").replace("...", ".").partition("->")
     if not arrow:
@@ -107,14 +107,14 @@ def _einsum_labels(subscripts: str) -> tuple[list[str], str]:
 
 def einsum_is_view(subscripts: str) -> bool:
     """Whether `subscripts` only transposes one operand or takes its diagonal, and sums nothing."""
-    terms, output = _einsum_labels(subscripts)
+    terms, output = einsum_labels(subscripts)
     return len(terms) == 1 and set(terms[0]) <= set(output)
 
 
 def _einsum_rule(*operands: Spec | Scalar, subscripts: str, optimize: bool | str = False) -> Spec:
     # NumPy checks the subscripts against the ranks, which leaves only the sizes to check here.
     dtype = probe_dtype(lambda *arrays: np.einsum(subscripts, *arrays), *operands)
-    terms, output = _einsum_labels(subscripts)
+    terms, output = einsum_labels(subscripts)
     sizes: dict[str, Shape] = {".": ()}
     for term, spec in zip(terms, map(operand_spec, operands), strict=True):
         before, _, after = term.partition(".")

@@ -239,15 +239,15 @@ def test_a_run_of_higher_priority_passes_the_queue(graph, runs, gate):
     x = graph.placeholder(af.int64, ())
     with graph.device("cpu:0"):
         blocker, stamp = gate.hold("cpu:0"), af.kernel(lambda x: time.monotonic_ns())(x)
-    with ThreadPoolExecutor(4) as pool:
+    with ThreadPoolExecutor(6) as pool:
         pool.submit(runs.run, blocker)
         eventually(gate.has_run)
         stamps = {}
-        for priority in (0, 1, 5):
+        for priority in (-7, -1, 0, 1, 5):
             queued = runs.statistics().queued_ops
             options = af.RunOptions(experimental={"run_handler_pool_options": {"priority": priority}})
             stamps[priority] = pool.submit(runs.run, stamp, {x: 0}, options)
             eventually(lambda queued=queued: runs.statistics().queued_ops > queued)
         time.sleep(0.05)
         gate.open()
-    assert stamps[5].result() < stamps[1].result() < stamps[0].result()
+    assert sorted(stamps, key=lambda priority: stamps[priority].result()) == [5, 1, 0, -1, -7]

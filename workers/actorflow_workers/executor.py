@@ -90,7 +90,7 @@ class Executor:
         store, values, small = ledger.store, self._values, ledger.store.small
         awaited, parked, resumable = ledger.awaited, ledger.parked, ledger.resumable
         for _ in range(_SLICE):
-            if resumable:
+            if resumable and (resumable[0][0] <= 0 or not queue):  # a negative priority yields to the queue
                 task = parked.get(heapq.heappop(resumable)[1])
                 if task is not None:
                     self._start(task)
@@ -346,14 +346,14 @@ class Executor:
         for task in reversed(self._unfinished()):
             if (priority := needed.get(task.instruction[1])) is not None:
                 for source in task.step.inputs(task.instruction):
-                    needed[source] = max(priority, needed.get(source, 0))
+                    needed[source] = max(priority, needed.get(source, priority))
                 promoted.append(task)
         queued = {item[1] for _, item in promoted} - ledger.parked.keys() - self.running.keys()
         self._withdraw(queued)
         for task in promoted:
             member = task.instruction[1]
             if member not in self.running:
-                ledger.priorities[member] = max(needed[member], ledger.priorities.get(member, 0))
+                ledger.priorities[member] = max(needed[member], ledger.priorities.get(member, needed[member]))
             if member in queued:
                 ledger.park(task)
                 ledger.resume(member)

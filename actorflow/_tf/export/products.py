@@ -6,7 +6,7 @@ import collections
 import string
 from typing import Any
 
-from actorflow._ops.products import Contraction, _einsum_labels
+from actorflow._ops.products import Contraction, einsum_labels
 from actorflow._tf.export import common
 from actorflow._tf.export.builder import Builder, Value, exports
 
@@ -54,7 +54,7 @@ def vecdot(out: Builder, *operands: Value, axis: int) -> Value:
 @exports("einsum einsum_view")
 def einsum(out: Builder, *operands: Any, subscripts: str, optimize: bool | str = False) -> Value:
     values = _factors(out, *operands)
-    terms, output = _einsum_labels(subscripts)
+    terms, output = einsum_labels(subscripts)
     # An ellipsis is spelled out with letters that are not in use.
     spare = "".join(letter for letter in string.ascii_letters if letter not in subscripts)
     widths = [x.ndim - len(term.replace(".", "")) for term, x in zip(terms, values, strict=True)]
