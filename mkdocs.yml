@@ -10,8 +10,11 @@ nav:
       - eager.md
       - async.md
       - graphs.md
+      - models.md
       - cluster.md
       - gpu.md
+      - faults.md
+      - faults.md
   - Reference:
       - arrays.md
       - numpy.md

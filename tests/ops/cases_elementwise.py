@@ -41,7 +41,11 @@ CASES = [
     *(case for name in BINARY.split() for case in operator_cases(getattr(operator, name))),
     Case(lambda xp, x: (-x, +x, ~x, abs(x), *divmod(x, 3), *divmod(7, x)), INTS),
     *(
-        Case(lambda xp, x: (x**2, x**0.5, x**-1, x**2.0, x**0, x**1, x**3, x**-0.5, 2**x), x)
+        Case(
+            lambda xp, x: (x**2, x**0.5, x**-1, x**2.0, x**0, x**1, x**3, x**-0.5, 2**x),
+            x,
+            tolerance=1e-6 * (x is COMPLEX),
+        )  # how a complex square is rounded depends on NumPy's version
         for x in (SPECIAL, SPECIAL.astype("float16"), COMPLEX, np.array(-np.inf))
     ),
     Case(lambda xp, x: (x**2, x**3, x**0.5, xp.pow(x, 2)), data(4, "bool")),
