@@ -189,8 +189,8 @@ def test_adapters_have_numpys_names_order_and_defaults():
         for position, ours in enumerate(inspect.signature(adapter).parameters.values()):
             if ours.kind in (ours.POSITIONAL_OR_KEYWORD, ours.KEYWORD_ONLY):
                 assert ours.name in theirs, function
-                # An older NumPy may require what a newer one has a default for.
-                assert theirs[ours.name].default in (ours.default, np._NoValue, ours.empty), (function, ours)
+                if np.lib.NumpyVersion(np.__version__) >= "2.4.0":  # older ones have other defaults
+                    assert theirs[ours.name].default in (ours.default, np._NoValue), (function, ours)
             if ours.kind is ours.POSITIONAL_OR_KEYWORD:
                 assert list(theirs)[position] == ours.name, function
 
