@@ -105,10 +105,10 @@ class Scopes:
     @classmethod
     def leave(cls, scope: Scope) -> None:
         # No reset token: fixtures and lifespan handlers enter in one context and leave in another.
-        scopes = list(cls.entered.get())
+        scopes = cls.entered.get()
         if scope in scopes:
-            del scopes[-1 - scopes[::-1].index(scope)]
-            cls.entered.set(tuple(scopes))
+            last = len(scopes) - 1 - scopes[::-1].index(scope)
+            cls.entered.set(scopes[:last] + scopes[last + 1 :])
 
 
 def place_of(device: Place | str | None) -> Place:

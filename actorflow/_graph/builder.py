@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import functools
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -14,7 +15,7 @@ from actorflow._graph.node import Node
 from actorflow._graph.store import BaseOperation, GraphTensor, NodeStore, operations_of
 from actorflow._invalid import InvalidTypeError, as_ours
 from actorflow._ops.engine import READ
-from actorflow._proto import NodeDef
+from actorflow._proto import AttrValue, NodeDef
 from actorflow._proto.values import attr_from_proto, attr_to_proto
 from actorflow._tf import registry
 from actorflow.errors import ActorflowError, FailedPreconditionError, InvalidArgumentError, UnimplementedError
@@ -33,7 +34,7 @@ class OperationBuilder:
         self._op_type = registry.require(type)
         self._name = name
         self._inputs: list[Any] = []
-        self._controls: list[Node] = []
+        self._has_literals = False
         self._attrs: dict[str, Any] = {}
         self._device: Any = None
         self._is_built = False
@@ -47,13 +48,13 @@ class OperationBuilder:
     def add_input(self, tensor: Any) -> Self:
         """Give the next input: a tensor, or host data, which becomes one."""
         self._check_usable()
-        self._inputs.append(_snapshot(tensor))
+        self._inputs.append(self._snapshot(tensor))
         return self
 
     def add_input_list(self, tensors: Iterable[Any]) -> Self:
         """Give the next input, where that is a list of tensors."""
         self._check_usable()
-        self._inputs.append([_snapshot(tensor) for tensor in tensors])
+        self._inputs.append([self._snapshot(tensor) for tensor in tensors])
         return self
 
     def add_control_input(self, operation: Any) -> Self:
@@ -83,35 +84,75 @@ class OperationBuilder:
         self._check_usable()
         self._is_built = True
         try:
-            inputs, definition = self._resolve()
+            inputs = self._settled_inputs()
+            definition = self._define(tuple(map(_dtype_of, inputs)))
         except ActorflowError as error:
             raise as_ours(error, f"{self._op_type.name} {self._name or ''}".strip()) from None
-        if reason := registry.refusal(definition):
-            raise UnimplementedError(f"{reason} is not supported")
-        return self._make(inputs, definition)
+        if definition.refusal:
+            raise UnimplementedError(f"{definition.refusal} is not supported")
+        flat: list[Any] = []
+        for each in inputs:
+            flat += each if type(each) is list else (each,)
+        return self._make(flat, definition)
 
-    def _make(self, inputs: list[Any], definition: NodeDef) -> BaseOperation:
+    def _settled_inputs(self) -> list[Any]:
+        """The inputs, with Python data as arrays of the dtypes that the attrs and the other inputs decide."""
+        if not self._has_literals:
+            return self._inputs
+        signature = self._op_type.signature
+        decided = _decoded(self._attrs) | signature.infer_attrs([*map(_dtype_of, self._inputs)])
+        return [
+            _settled(each, decided.get(arg.type_attr) if arg.type_attr else arg.dtype)
+            for arg, each in zip(signature.inputs, self._inputs, strict=True)
+        ]
+
+    def _snapshot(self, value: Any) -> Any:
+        if isinstance(value, Operand):
+            return value
+        if isinstance(value, BaseOperation):
+            raise InvalidTypeError(f"an input is a tensor; take one of {value!r} with .output()")
+        if hasattr(value, "dtype"):
+            return host_array(value).copy()
+        self._has_literals = True
+        return _Literal(value)
+
+    def _define(self, dtypes: tuple[Any, ...]) -> _Definition:
+        return _Definition(self._op_type, self._attrs, dtypes)
+
+    def _make(self, inputs: list[Any], definition: _Definition) -> BaseOperation:
         raise NotImplementedError
 
-    def _resolve(self) -> tuple[list[Any], NodeDef]:
-        """The inputs with lists spread out and Python data as arrays, and the op with all its attrs."""
-        signature = self._op_type.signature
-        attrs = dict(self._attrs)
-        if self._op_type.name == "Const" and "value" in attrs:
+
+class _Definition:
+    """An op with all its attrs: those that were set, and those that follow from its inputs' dtypes."""
+
+    def __init__(self, op_type: registry.OpType, attrs: Mapping[str, Any], dtypes: Sequence[Any]) -> None:
+        signature, attrs = op_type.signature, dict(attrs)
+        if op_type.name == "Const" and "value" in attrs:
             attrs.setdefault("dtype", attr_to_proto(attrs["value"].tensor.dtype, "type"))
-        given = {name: attr_from_proto(value) for name, value in attrs.items() if name != "value"}
-        decided = given | signature.infer_attrs([_map(_dtype_of, each) for each in self._inputs])
-        inputs = []
-        for arg, each in zip(signature.inputs, self._inputs, strict=True):
-            dtype = decided.get(arg.type_attr) if arg.type_attr else arg.dtype
-            inputs.append(_map(lambda x, dtype=dtype: _as_tensor_or_array(x, dtype), each))
-        for name, value in signature.infer_attrs([_map(_dtype_of, each) for each in inputs]).items():
+        given = _decoded(attrs)
+        for name, value in signature.infer_attrs(dtypes).items():
             if name in given and given[name] != value:
                 raise InvalidTypeError(f"attr {name} is set to {given[name]}, but the inputs make it {value}")
             attrs.setdefault(name, attr_to_proto(value, signature.attrs[name].kind))
-        definition = NodeDef(op=self._op_type.name, attr=attrs)
-        signature.complete(signature.read(definition))
-        return [x for each in inputs for x in (each if type(each) is list else [each])], definition
+        self.proto = NodeDef(op=op_type.name, attr=attrs)
+        self._op_type, self._attrs = op_type, signature.complete(signature.read(self.proto))
+        self.refusal = registry.refusal(self.proto)
+
+    @functools.cached_property
+    def bound(self) -> registry.BoundType:
+        return registry.BoundType(self._op_type, self._attrs)
+
+
+@functools.lru_cache(maxsize=1024)
+def _shared_definition(
+    op_type: registry.OpType, dtypes: tuple[Any, ...], *attrs: tuple[str, bytes]
+) -> _Definition:
+    return _Definition(op_type, {name: AttrValue.FromString(data) for name, data in attrs}, dtypes)
+
+
+def _decoded(attrs: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: attr_from_proto(value) for name, value in attrs.items() if name != "value"}
 
 
 class _Literal:
@@ -121,23 +162,15 @@ class _Literal:
         self.array = host_array(value)
 
 
-def _snapshot(value: Any) -> Any:
-    if isinstance(value, BaseOperation):
-        raise InvalidTypeError(f"an input is a tensor; take one of {value!r} with .output()")
-    if isinstance(value, Operand):
-        return value
-    return host_array(value).copy() if hasattr(value, "dtype") else _Literal(value)
-
-
-def _map(function: Any, one_or_list: Any) -> Any:
-    return list(map(function, one_or_list)) if type(one_or_list) is list else function(one_or_list)
-
-
 def _dtype_of(value: Any) -> Any:
+    if type(value) is list:
+        return tuple(map(_dtype_of, value))
     return value._declared_dtype if isinstance(value, GraphTensor) else getattr(value, "dtype", None)
 
 
-def _as_tensor_or_array(value: Any, dtype: Any) -> Any:
+def _settled(value: Any, dtype: Any) -> Any:
+    if type(value) is list:
+        return [_settled(each, dtype) for each in value]
     if not isinstance(value, _Literal):
         return value
     array = value.array
@@ -157,15 +190,16 @@ class GraphBuilder(OperationBuilder):
         super().__init__(type, name)
         self._graph = graph
         self._exactly = exactly
+        self._controls: list[Node] = []
 
     def add_control_input(self, operation: Any) -> Self:
         self._check_usable()
         self._controls += operations_of(self._graph, [operation])
         return self
 
-    def _make(self, inputs: list[Any], definition: NodeDef) -> BaseOperation:
+    def _make(self, inputs: list[Any], definition: _Definition) -> BaseOperation:
         graph = self._graph
-        node = Node.define("", definition, graph._place(self._device).name)
+        node = Node.define("", definition.proto, graph._place(self._device).name)
         node.controls = self._controls
         with graph._lock:
             count = len(graph._nodes)
@@ -188,7 +222,8 @@ class EagerOperation(BaseOperation):
 
     def output(self, index: int = 0) -> Tensor:
         self._session._engine.check_open()
-        self._check_index(index)
+        if type(index) is not int or not 0 <= index < len(self._outputs):
+            self._check_index(index)
         return self._outputs[index]
 
 
@@ -203,28 +238,39 @@ class _EagerBuilder(OperationBuilder):
         self._session._engine.check_open()
         super()._check_usable()
 
-    def _make(self, inputs: list[Any], definition: NodeDef) -> BaseOperation:
-        session = self._session
-        node = Node.define(self._name or definition.op, definition, "")
-        first = next((each for each in inputs if isinstance(each, EagerTensor)), None)
-        place = session._destination(first, self._device)
-        tensors = [self._bring(each, place) for each in inputs]
+    def _define(self, dtypes: tuple[Any, ...]) -> _Definition:
+        if "value" in self._attrs:  # a constant may be too large to keep
+            return super()._define(dtypes)
+        attrs = [(name, proto.SerializeToString()) for name, proto in self._attrs.items()]
+        return _shared_definition(self._op_type, dtypes, *attrs)
+
+    def _make(self, inputs: list[Any], definition: _Definition) -> BaseOperation:
+        session, op_type, bound = self._session, self._op_type, definition.bound
+        node = Node(self._name or op_type.name, op_type.name, [], [], "", op_type, bound.attrs)
+        place = session._destination(_first_eager(inputs), self._device)
+        tensors = [_bring(each, place) for each in inputs]
         Scopes.enter(place)
         try:
-            outputs = (
-                self._op_type.lower(node.name, node.attrs, tensors, place) if self._op_type.function else ()
-            )
+            outputs = bound.lower(node.name, tensors, place) if op_type.function else ()
         finally:
             Scopes.leave(place)
         # An output may be an input or a view of one, but TensorFlow's never follow a later write.
         return EagerOperation(session, node, [wrap(session, output._current()) for output in outputs])  # type: ignore[attr-defined]
 
-    def _bring(self, value: Any, place: Device) -> Tensor:
-        if isinstance(value, GraphTensor):
-            raise InvalidTypeError(f"the graph tensor {value.name!r} cannot be the input of an eager op")
-        if not isinstance(value, EagerTensor):
-            return place._take(value)
-        return value if value.device == place else place._create(READ, (value,), ())
+
+def _first_eager(inputs: Iterable[Any]) -> EagerTensor | None:
+    for each in inputs:
+        if isinstance(each, EagerTensor):
+            return each
+    return None
+
+
+def _bring(value: Any, place: Device) -> Tensor:
+    if isinstance(value, EagerTensor):
+        return value if value._value.kind.lane is place._target.lane else place._create(READ, (value,), ())
+    if isinstance(value, GraphTensor):
+        raise InvalidTypeError(f"the graph tensor {value.name!r} cannot be the input of an eager op")
+    return place._take(value)
 
 
 def eager_builder(session: EagerSession, type: str, name: str | None) -> OperationBuilder:

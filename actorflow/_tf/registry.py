@@ -18,7 +18,7 @@ import importlib
 import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -26,7 +26,7 @@ from actorflow._array.dispatch import Operand, Place
 from actorflow._invalid import as_ours
 from actorflow._proto import NodeDef
 from actorflow._proto.values import BFLOAT16, RESOURCE, STRING, VARIANT, OpaqueType
-from actorflow._tf.signature import Signature, check_dtype, parse
+from actorflow._tf.signature import Signature, check_dtype, parse, spans
 from actorflow.errors import InvalidArgumentError, NotFoundError, UnimplementedError
 
 if TYPE_CHECKING:
@@ -107,32 +107,11 @@ class OpType:
 
         An op type without outputs does its work, which is a check, during this call. Errors name the node.
         """
-        assert self.function is not None, f"{self.name} has no lowering"
         try:
-            attrs = self.signature.complete(attrs)
-            if reason := self._unsupported_dtype(attrs):
-                raise UnimplementedError(f"{reason} is not supported")
-            outputs = self.function(Node(name, self.name, attrs, place), *self._arguments(attrs, inputs))
+            bound = BoundType(self, attrs)
         except Exception as error:
-            ours = as_ours(error, f"{self.name} {name!r}")
-            if ours is error:
-                raise
-            raise ours from None
-        return (outputs,) if isinstance(outputs, Operand) else tuple(outputs)
-
-    def _arguments(self, attrs: Mapping[str, Any], inputs: Sequence[Tensor]) -> list[Any]:
-        if (count := sum(arg.length(attrs) for arg in self.signature.inputs)) != len(inputs):
-            raise InvalidArgumentError(f"takes {count} inputs, not {len(inputs)}")
-        arguments: list[Any] = []
-        remaining = iter(inputs)
-        for arg in self.signature.inputs:
-            tensors = []
-            for dtype, tensor in zip(arg.dtypes(attrs), remaining, strict=False):
-                if isinstance(dtype, np.dtype) and (given := tensor._spec.dtype) is not None:
-                    check_dtype(arg, given, dtype)
-                tensors.append(tensor)
-            arguments.append(tensors if arg.is_list else tensors[0])
-        return arguments
+            _blame(error, self.name, name)
+        return bound.lower(name, inputs, place)
 
     def _unsupported_dtype(self, attrs: Mapping[str, Any]) -> str | None:
         allowed = {dtype for dtype, names in _CARRIERS.items() if self.name in names}
@@ -144,6 +123,52 @@ class OpType:
                     if isinstance(dtype, OpaqueType) and dtype not in allowed:
                         return f"dtype {dtype}"
         return None
+
+
+class BoundType:
+    """An op type with all its attrs, which are checked once however often it is lowered."""
+
+    __slots__ = ("_expected", "_positions", "attrs", "op_type")
+
+    def __init__(self, op_type: OpType, attrs: Mapping[str, Any]) -> None:
+        signature = op_type.signature
+        self.op_type = op_type
+        self.attrs = attrs = signature.complete(attrs)
+        if reason := op_type._unsupported_dtype(attrs):
+            raise UnimplementedError(f"{reason} is not supported")
+        self._expected = [(arg, dtype) for arg in signature.inputs for dtype in arg.dtypes(attrs)]
+        self._positions = [
+            slice(span.start, span.stop) if arg.is_list else span.start
+            for arg, span in zip(signature.inputs, spans(signature.inputs, attrs).values(), strict=True)
+        ]
+
+    def lower(self, name: str, inputs: Sequence[Tensor], place: Place) -> tuple[Tensor, ...]:
+        """As `OpType.lower`."""
+        op_type = self.op_type
+        assert op_type.function is not None, f"{op_type.name} has no lowering"
+        try:
+            self._check(inputs)
+            flat = list(inputs)
+            arguments = [flat[position] for position in self._positions]
+            outputs = op_type.function(Node(name, op_type.name, self.attrs, place), *arguments)
+        except Exception as error:
+            _blame(error, op_type.name, name)
+        return (outputs,) if isinstance(outputs, Operand) else tuple(outputs)
+
+    def _check(self, inputs: Sequence[Tensor]) -> None:
+        if len(inputs) != len(self._expected):
+            raise InvalidArgumentError(f"takes {len(self._expected)} inputs, not {len(inputs)}")
+        for position, (arg, dtype) in enumerate(self._expected):
+            given = inputs[position]._spec.dtype
+            if given is not dtype and given is not None and isinstance(dtype, np.dtype):
+                check_dtype(arg, given, dtype)
+
+
+def _blame(error: Exception, type: str, name: str) -> NoReturn:
+    ours = as_ours(error, f"{type} {name!r}")
+    if ours is error:
+        raise error
+    raise ours from None
 
 
 def declare(names: str, signature: str, *, stateful: bool = False, function: Lowering | None = None) -> None:

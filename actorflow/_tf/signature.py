@@ -137,16 +137,6 @@ class Signature:
                     check_dtype(arg, dtype, expected)
         return inferred
 
-    @property
-    def inferred_attrs(self) -> frozenset[str]:
-        """The names of the attrs that the inputs decide."""
-        names = (name for arg in self.inputs for name in (arg.type_attr, arg.number_attr, arg.type_list_attr))
-        return frozenset(filter(None, names))
-
-    def input_dtypes(self, attrs: Mapping[str, Any]) -> list[AnyType]:
-        """The dtype of each input tensor, with lists spread out."""
-        return [dtype for arg in self.inputs for dtype in arg.dtypes(attrs)]
-
     def output_dtypes(self, attrs: Mapping[str, Any]) -> list[AnyType]:
         """The dtype of each output tensor, with lists spread out."""
         return [dtype for arg in self.outputs for dtype in arg.dtypes(attrs)]

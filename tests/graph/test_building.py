@@ -122,3 +122,16 @@ def test_constants_and_kernels_capture_their_values_when_built(graph, runs, sess
     same(runs.run(result), np.full(5000, 13.0))
     with pytest.raises(TypeError, match="has no value"):
         bool(constant.sum() > 0)
+
+
+def test_eager_ops_of_one_type_keep_their_own_attrs_dtypes_and_names(session):
+    for _ in range(2):
+        for dtype in (np.float32, np.float64):
+            a = np.array([[1, 2], [3, 4]], dtype)
+            for transposed in (False, True):
+                product = out(session, "MatMul", a, a, transpose_a=transposed).numpy()
+                np.testing.assert_array_equal(product, (a.T if transposed else a) @ a, strict=True)
+    for name in ("first", "second"):
+        builder = session.op_builder("AddV2", name).add_input(np.ones(2)).add_input(np.ones(3))
+        with pytest.raises(af.errors.InvalidArgumentError, match=name):
+            builder.build()
