@@ -16,9 +16,9 @@ from actorflow._eager.session import EagerSession
 from actorflow._eager.tensor import EagerTensor
 from actorflow._engine import waiting
 from actorflow._engine.engine import CLOSED, deadline_after
-from actorflow._engine.lane import Lane, Value
+from actorflow._engine.lane import Lane
 from actorflow._engine.scheduler import Waiter
-from actorflow._graph.admission import wait_for_room, wait_for_room_async
+from actorflow._graph.admission import admit, admit_async, must_wait
 from actorflow._graph.launcher import Launched, Launcher
 from actorflow._graph.node import Node
 from actorflow._graph.options import Settings, default_settings, read_options
@@ -40,7 +40,6 @@ from actorflow.errors import (
     UnavailableError,
 )
 
-_LARGE_FEED_BYTES = 1 << 20
 _OPTIONS_KEPT = 256
 
 Parts = dict[Segment, Sequence[Array]]
@@ -68,15 +67,11 @@ class Executor:
         ticket = object()
         self._active[ticket] = threading.get_ident()
         try:
-            if self._is_closing or self._engine.closing:
-                self.check_open()
-            settings = self._defaults if options is None else self._settings(options)
-            if metadata is not None:
-                _check_metadata(metadata)
+            settings = self._begin(options, metadata)
             deadline = None
             if settings.timeout is not None:
                 deadline = deadline_after(settings.timeout)
-                values = [x.numpy(_left(deadline)) if isinstance(x, EagerTensor) else x for x in values]
+                values = _on_host(values, deadline)
             arrays = request.arrays(values)
             plan = self.plans.find(request, arrays, settings)
             if plan is None or not plan.is_ready:
@@ -103,23 +98,16 @@ class Executor:
         ticket = object()
         self._active[ticket] = threading.get_ident()
         try:
-            if self._is_closing or self._engine.closing:
-                self.check_open()
-            settings = self._defaults if options is None else self._settings(options)
-            if metadata is not None:
-                _check_metadata(metadata)
-            deadline = deadline_after(settings.timeout)
+            settings = self._begin(options, metadata)
+            deadline = None if settings.timeout is None else deadline_after(settings.timeout)
             for value in values:
-                if type(value) is not np.ndarray:
-                    values = [
-                        await x.numpy_async(_left(deadline)) if isinstance(x, EagerTensor) else x
-                        for x in values
-                    ]
+                if isinstance(value, EagerTensor):
+                    values = await _on_host_async(values, deadline)
                     break
             arrays = request.arrays(values)
             plan = self.plans.find(request, arrays, settings)
             if plan is None or not plan.is_ready:
-                plan = await waiting.in_thread(lambda: self._prepare(request, arrays, settings))
+                plan = await waiting.in_thread(functools.partial(self._prepare, request, arrays, settings))
                 deadline = deadline_after(settings.timeout)
             try:
                 return await self._attempt_async(plan, arrays, settings, deadline, metadata)
@@ -132,11 +120,23 @@ class Executor:
             if self._closers:
                 self._release_closers()
 
+    def _begin(self, options: Any, metadata: Any) -> Settings:
+        """The settings of a run, unless it is refused."""
+        if self._is_closing or self._engine.closing:
+            self.check_open()
+        settings = self._defaults if options is None else self._settings(options)
+        if metadata is not None:
+            _check_metadata(metadata)
+        return settings
+
     def _attempt(
         self, plan: Plan, arrays: Sequence[Array], settings: Settings, deadline: float | None, metadata: Any
     ) -> list[Array]:
         lane = self._idlest(plan) if self._has_choice else self._default_lane
-        feeds = arrays if deadline is None else self._send_in_time(plan, lane, arrays, deadline)
+        feeds = [*arrays]
+        if deadline is not None:
+            for segment in plan.segments:
+                admit(self._engine, segment.lane or lane, segment, feeds, deadline)
         launched = self.launcher.launch(plan, lane, feeds, settings)
         del feeds
         parts: Parts = {}
@@ -151,22 +151,6 @@ class Executor:
             raise
         return self._finish(plan, lane, parts, settings, metadata)
 
-    def _send_in_time(self, plan: Plan, lane: Lane, arrays: Sequence[Array], deadline: float) -> list[Any]:
-        """The feeds, with the large ones sent and room found for the rest."""
-        feeds = [*arrays]
-        for segment in plan.segments:
-            target, nbytes = segment.lane or lane, 0
-            for index in segment.feeds:
-                array = arrays[index]
-                if type(feeds[index]) is not Value and array.nbytes >= _LARGE_FEED_BYTES:
-                    wait_for_room(self._engine, target, array.nbytes, deadline)
-                    feeds[index] = target.put(array, target.pack(array))
-                elif type(feeds[index]) is not Value:
-                    nbytes += array.nbytes
-            if not target.has_room(nbytes):
-                wait_for_room(self._engine, target, nbytes, deadline)
-        return feeds
-
     async def _attempt_async(
         self, plan: Plan, arrays: Sequence[Array], settings: Settings, deadline: float | None, metadata: Any
     ) -> list[Array]:
@@ -176,26 +160,18 @@ class Executor:
         lane = self._idlest(plan) if self._has_choice else self._default_lane
         feeds = [*arrays]
         for segment in plan.segments:
-            target, nbytes = segment.lane or lane, 0
-            if not self.launcher.loaded(segment, target, settings):
-                await waiting.in_thread(functools.partial(self.launcher.load, segment, target, settings))
-            for index in segment.feeds:
-                if type(feeds[index]) is not Value and arrays[index].nbytes >= _LARGE_FEED_BYTES:
-                    if deadline is not None:
-                        await wait_for_room_async(engine, target, arrays[index].nbytes, deadline)
-                    feeds[index] = await engine.put_async(target, arrays[index])
-                elif type(feeds[index]) is not Value:
-                    nbytes += arrays[index].nbytes
-            if target.last >= target.attention or not target.has_room(nbytes):
-                if deadline is not None:
-                    await wait_for_room_async(engine, target, nbytes, deadline)
-                await engine.admit_async(target, nbytes)
+            target = segment.lane or lane
+            loaded = self.launcher.loaded(segment, target, settings) or await waiting.in_thread(
+                functools.partial(self.launcher.load, segment, target, settings)
+            )
+            if must_wait(target, loaded.fed_bytes):
+                await admit_async(engine, target, segment, feeds, deadline)
         launched = self.launcher.launch(plan, lane, feeds, settings)
         del feeds
         parts: Parts = {}
         try:
             if settings.watches:
-                await waiting.in_thread(lambda: self._dump(plan, launched, settings, deadline))
+                await waiting.in_thread(functools.partial(self._dump, plan, launched, settings, deadline))
             for segment, _, awaited in launched:
                 if awaited is not None:
                     parts[segment] = await engine.fetch_async(awaited, VALUE, deadline)
@@ -371,6 +347,14 @@ class Executor:
         for ignored_thread, waiter in self._closers:
             if all(thread == ignored_thread for thread in self._active.copy().values()):
                 waiter.settle()
+
+
+def _on_host(values: Sequence[Any], deadline: float | None) -> list[Any]:
+    return [x.numpy(_left(deadline)) if isinstance(x, EagerTensor) else x for x in values]
+
+
+async def _on_host_async(values: Sequence[Any], deadline: float | None) -> list[Any]:
+    return [await x.numpy_async(_left(deadline)) if isinstance(x, EagerTensor) else x for x in values]
 
 
 def _left(deadline: float | None) -> float | None:

@@ -50,9 +50,10 @@ class _Stored:
 class _Loaded:
     """What one device has of one segment."""
 
-    __slots__ = ("bundle", "routes", "stored", "written_bytes")
+    __slots__ = ("bundle", "fed_bytes", "routes", "stored", "written_bytes")
 
     def __init__(self, segment: Segment) -> None:
+        self.fed_bytes = sum(_feed_sizes(segment))
         self.written_bytes = sum(_written_out(segment).values())
         self.bundle: Value | None = None
         self.stored: list[_Stored] = []
@@ -120,9 +121,8 @@ class Launcher:
                     inputs.append(self._on(lane, feed) if type(feed) is Value else engine.put(lane, feed))
                     instruction.append(inputs[-1].id)
             if segment.reads or segment.imports:
-                states = [updated.get(cell.key) or self._value_of(cell.node) for cell in segment.reads]
-                more = [self._on(lane, state) for state in states]
-                more += [exported[source, index, lane] for source, index in segment.imports]
+                more = self._from_devices(segment, lane, exported, updated)
+                inputs += more
                 instruction += [value.id for value in more]
             if loaded.bundle is not None:
                 instruction.append(loaded.bundle.id)
@@ -138,6 +138,18 @@ class Launcher:
             if settings.priority:
                 engine.promote(awaited or result, settings.priority)
         return launched
+
+    def _from_devices(
+        self,
+        segment: Segment,
+        lane: Lane,
+        exported: dict[tuple[Segment, int, Lane | None], Value],
+        updated: dict[str, Value],
+    ) -> list[Value]:
+        """The segment's variables, and then what earlier segments hand to it."""
+        states = [updated.get(cell.key) or self._value_of(cell.node) for cell in segment.reads]
+        imports = [exported[source, index, lane] for source, index in segment.imports]
+        return [self._on(lane, state) for state in states] + imports
 
     def _hand_on(
         self,
@@ -232,12 +244,14 @@ class Launcher:
         return kept
 
 
+def _feed_sizes(segment: Segment) -> list[int]:
+    """Every run of a plan has feeds of the same shapes and dtypes."""
+    return [value.spec.nbytes for value in segment.program.inputs[: len(segment.feeds)]]  # type: ignore[misc, union-attr]
+
+
 def _written_out(segment: Segment) -> dict[int, int]:
     """The position and size of each feed that is small enough to travel inside the instruction."""
-    sizes = [value.spec.nbytes for value in segment.program.inputs[: len(segment.feeds)]]  # type: ignore[union-attr]
-    return {
-        position: size for position, size in enumerate(sizes) if size is not None and size <= INLINE_BYTES
-    }
+    return {position: size for position, size in enumerate(_feed_sizes(segment)) if size <= INLINE_BYTES}
 
 
 def _define(segment: Segment, lane: Lane, settings: Settings) -> Route:
