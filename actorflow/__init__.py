@@ -1,19 +1,13 @@
 """NumPy work on device processes that you can await."""
 
-import importlib
-import typing
+import importlib as _importlib
+import typing as _typing
 
 from actorflow import errors as errors
-from actorflow._array.creation import *
-from actorflow._array.dtypes import *
-from actorflow._array.elementwise import *
-from actorflow._array.indexing import *
-from actorflow._array.inspection import *
+from actorflow._array.inspection import __array_api_version__ as __array_api_version__
+from actorflow._array.inspection import __array_namespace_info__ as __array_namespace_info__
 from actorflow._array.kernels import kernel as kernel
-from actorflow._array.manipulation import *
-from actorflow._array.products import *
-from actorflow._array.reductions import *
-from actorflow._array.searching import *
+from actorflow._array.namespace import *
 from actorflow._array.tensor import Tensor as Tensor
 from actorflow._eager.options import DevicePlacementPolicy as DevicePlacementPolicy
 from actorflow._eager.session import EagerSession as EagerSession
@@ -24,7 +18,7 @@ from actorflow._eager.tensor import Device as Device
 from actorflow._engine.reaper import ResourceCleanupStrategy as ResourceCleanupStrategy
 from actorflow._engine.scheduler import QueueLimit as QueueLimit
 
-if typing.TYPE_CHECKING:
+if _typing.TYPE_CHECKING:
     from actorflow import fft as fft
     from actorflow import linalg as linalg
     from actorflow import nn as nn
@@ -61,17 +55,17 @@ def _advice(name: str) -> str:
         return ""
     if name in _ELSEWHERE:
         return f"; use {_ELSEWHERE[name]}"
-    if callable(vars(importlib.import_module("numpy")).get(name)):
+    if callable(vars(_importlib.import_module("numpy")).get(name)):
         return f"; use numpy.{name}: NumPy's functions take tensors"
     return f"; use af.nn.{name}" if name in __getattr__("nn").__all__ else ""
 
 
-def __getattr__(name: str) -> typing.Any:
+def __getattr__(name: str) -> _typing.Any:
     if name in _LAZY_MODULES:
-        return importlib.import_module(f"actorflow.{name}")
+        return _importlib.import_module(f"actorflow.{name}")
     if name not in _LAZY_NAMES:
         raise AttributeError(f"module 'actorflow' has no attribute {name!r}{_advice(name)}")
-    globals()[name] = value = getattr(importlib.import_module(_LAZY_NAMES[name]), name)
+    globals()[name] = value = getattr(_importlib.import_module(_LAZY_NAMES[name]), name)
     return value
 
 

@@ -9,6 +9,7 @@ from actorflow._proto.classes import coerce as coerce
 
 DataType: Any = EnumTypeWrapper(POOL.FindEnumTypeByName("actorflow.DataType"))
 
+# Every message is here, used or not: that is what lets it, and its class, be pickled.
 AllocationDescription: Any = message_class("AllocationDescription")
 AllocationRecord: Any = message_class("AllocationRecord")
 AllocatorMemoryUsed: Any = message_class("AllocatorMemoryUsed")

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-import actorflow as af
+from actorflow._array import namespace as af
 from actorflow._array.dispatch import apply
 from actorflow._array.tensor import Tensor
 from actorflow._ops import special

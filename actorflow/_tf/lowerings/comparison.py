@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-import actorflow as af
+from actorflow._array import namespace as af
 from actorflow._array.tensor import Tensor
 from actorflow._tf.lowerings import common
 from actorflow._tf.registry import Node, lowering

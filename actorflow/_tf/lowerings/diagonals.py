@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-import actorflow as af
 from actorflow import linalg
+from actorflow._array import namespace as af
 from actorflow._array.tensor import Tensor
 from actorflow._tf.lowerings import common
 from actorflow._tf.registry import Node, lowering

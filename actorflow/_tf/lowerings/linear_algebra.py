@@ -7,8 +7,8 @@ import re
 
 import numpy as np
 
-import actorflow as af
 from actorflow import linalg
+from actorflow._array import namespace as af
 from actorflow._array.dispatch import apply
 from actorflow._array.tensor import Tensor
 from actorflow._ops.triangular import CHOLESKY_OR_NAN, SUBSTITUTE

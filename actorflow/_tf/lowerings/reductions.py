@@ -7,7 +7,7 @@ import math
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-import actorflow as af
+from actorflow._array import namespace as af
 from actorflow._array.tensor import Tensor
 from actorflow._tf.lowerings import common
 from actorflow._tf.registry import Node, lowering

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-import actorflow as af
+from actorflow._array import namespace as af
 from actorflow._array.dispatch import apply
 from actorflow._array.tensor import Tensor
 from actorflow._ops import random as ops

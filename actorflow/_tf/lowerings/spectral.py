@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 
-import actorflow as af
 from actorflow import fft
+from actorflow._array import namespace as af
 from actorflow._array.tensor import Tensor
 from actorflow._tf.lowerings import common
 from actorflow._tf.registry import Node, lowering

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-import actorflow as af
+from actorflow._array import namespace as af
 from actorflow._array.tensor import Tensor
 from actorflow._proto.values import BFLOAT16, STRING
 from actorflow._tf.lowerings import common
