@@ -15,6 +15,7 @@ from collections import Counter
 from random import Random
 
 import numpy as np
+import psutil
 
 import actorflow as af
 from actorflow._eager.naming import DeviceName
@@ -22,7 +23,6 @@ from actorflow._wire.channel import Channel, encode
 from actorflow.errors import ActorflowError, InternalError
 from tests.graph.building import cond, counting_loop, op, out
 
-MEMORY_CAP = 2 << 30
 CPU_SECONDS_CAP = 10
 NUMBERS = [0, 1, -1, 2, 3, -2, 65, 2**31 - 1, -(2**31), 2**40, 2**63 - 1]
 
@@ -150,7 +150,9 @@ def _too_slow(*_):
 
 
 def main(target, count):
-    resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
+    # A graph's cap is also its actor's. A damaged length in a frame makes marshal fill all that it can get.
+    cap = psutil.Process().memory_info().data + ((2048 if target == "graph_def" else 16) << 20)
+    resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
     signal.signal(signal.SIGPROF, _too_slow)
     attempt = GraphDefs() if target == "graph_def" else {"device_name": device_name, "frames": frames}[target]
     outcomes, faults = Counter(), {}
