@@ -10,13 +10,11 @@ import numpy as np
 from actorflow._array.dispatch import Operand, Place, host_array
 from actorflow._array.tensor import Tensor
 from actorflow._invalid import as_ours
-from actorflow._ops.spec import AnySpec, Array, Literal, spec_of
+from actorflow._ops.spec import IMMEDIATES, AnySpec, Array, spec_of
 from actorflow._ops.table import Attrs, Op
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike, NDArray
-
-_IMMEDIATES = (bool, int, float, complex, Literal)
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +25,7 @@ class Host(Place):
 
     def _create(self, op: Op, operands: tuple[Any, ...], attrs: Attrs) -> HostTensor:
         values = [self._value_of(operand) for operand in operands]
-        specs = [value if type(value) in _IMMEDIATES else spec_of(value) for value in values]
+        specs = [value if type(value) in IMMEDIATES else spec_of(value) for value in values]
         op.infer(specs, attrs)
         if op.in_place:
             values[0] = self.xp.array(values[0], order="C")
@@ -42,7 +40,7 @@ class Host(Place):
     def _value_of(self, operand: Any) -> Any:
         if isinstance(operand, HostTensor):
             return operand.array
-        return operand if type(operand) in _IMMEDIATES else self._take(operand).array
+        return operand if type(operand) in IMMEDIATES else self._take(operand).array
 
     def _take(self, value: Any, dtype: DTypeLike | None = None) -> HostTensor:
         source = value._to_host() if isinstance(value, Operand) else value

@@ -17,10 +17,10 @@ from actorflow._graph.node import Edge, Node, edge_name, split_name
 from actorflow._invalid import InvalidIndexError, InvalidTypeError
 from actorflow._ops.elementwise import ASTYPE, COPY
 from actorflow._ops.foreign import CALL
-from actorflow._ops.spec import AnySpec, Parts, Unranked
+from actorflow._ops.spec import IMMEDIATES, AnySpec, Parts, Unranked
 from actorflow._ops.table import PART, Attrs, Op
 from actorflow._plan.program import Constant, Value
-from actorflow._plan.recorder import IMMEDIATES, inferred
+from actorflow._plan.recorder import inferred
 from actorflow._proto.values import OpaqueType
 from actorflow._tf import registry
 from actorflow._tf.signature import spans

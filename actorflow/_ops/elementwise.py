@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from actorflow._ops.layouts import copy_into
+from actorflow._ops.layouts import copy_into, written
 from actorflow._ops.shapes import broadcast, check_fits, numeric, operand_spec, sample
 from actorflow._ops.spec import Array, DType, Scalar, Spec
 from actorflow._ops.table import Op
@@ -45,7 +45,7 @@ def _expm1(xp: Any, x: Array, out: Array = None) -> Array:
     result = xp.asarray(xp.expm1(x))
     lost = xp.isnan(result)
     result[lost] = xp.exp(x[lost]) - 1
-    return _written(result, out)
+    return written(result, out)
 
 
 ABS = _ufunc("abs", "absolute")
@@ -122,14 +122,6 @@ REMAINDER = _ufunc("remainder")
 SUBTRACT = _ufunc("subtract")
 
 
-def _written(result: Array, out: Array) -> Array:
-    """For functions that have no `out=` of their own."""
-    if out is None:
-        return result
-    out[...] = result
-    return out
-
-
 def _power_operator(xp: Any, base: Array, exponent: Array, out: Array = None) -> Array:
     """`ndarray.__pow__` takes two shortcuts whose results differ from those of `power`."""
     if type(exponent) is float and exponent == 0.5 and base.dtype.kind in "fc":
@@ -143,14 +135,14 @@ def _standard_floor_divide(xp: Any, x1: Array, x2: Array, out: Array = None) -> 
     """With an infinite operand the standard wants the true quotient, where NumPy has NaN or -1."""
     floored = xp.floor_divide(x1, x2)
     if floored.dtype.kind != "f":
-        return _written(floored, out)
+        return written(floored, out)
     x1, x2 = xp.asarray(x1, floored.dtype), xp.asarray(x2, floored.dtype)
     return _where(xp, xp.isinf(x1) | xp.isinf(x2), xp.divide(x1, x2), floored, out)
 
 
 def _where(xp: Any, condition: Array, x1: Array, x2: Array, out: Array = None) -> Array:
     if type(out) is not np.ndarray or out.itemsize > 8 or getattr(condition, "dtype", None) != np.bool:
-        return _written(xp.where(condition, x1, x2), out)
+        return written(xp.where(condition, x1, x2), out)
     # NumPy branches for each element, which on an irregular condition takes several times as long.
     bits = f"u{out.itemsize}"
     first, second = (np.asarray(x).astype(out.dtype, copy=False).view(bits) for x in (x1, x2))
@@ -168,13 +160,13 @@ def _round(xp: Any, x: Array, *, decimals: int, out: Array = None) -> Array:
     x = xp.asarray(x)
     if x.dtype.kind == "f":
         return x.round(decimals, out=out)
-    return _written(x.round(decimals), out)  # integers are rounded as floats, which `out` cannot hold
+    return written(x.round(decimals), out)  # integers are rounded as floats, which `out` cannot hold
 
 
 def _isclose(
     xp: Any, a: Array, b: Array, rtol: Array, atol: Array, *, equal_nan: bool, out: Array = None
 ) -> Array:
-    return _written(xp.isclose(a, b, rtol, atol, equal_nan), out)
+    return written(xp.isclose(a, b, rtol, atol, equal_nan), out)
 
 
 def _nan_to_num(
@@ -182,7 +174,7 @@ def _nan_to_num(
 ) -> Array:
     # The replacements are in hexadecimal, since as floats a cache would confuse 0.0 with -0.0.
     numbers = [None if text is None else float.fromhex(text) for text in (nan, posinf, neginf)]
-    return _written(xp.nan_to_num(x, True, *numbers), out)
+    return written(xp.nan_to_num(x, True, *numbers), out)
 
 
 def castable(x: Array, dtype: DType) -> Array:
@@ -192,7 +184,7 @@ def castable(x: Array, dtype: DType) -> Array:
 
 def _astype(xp: Any, x: Array, *, dtype: DType, out: Array = None) -> Array:
     x = castable(xp.asarray(x), dtype)
-    return x.astype(dtype) if out is None else _written(x, out)
+    return x.astype(dtype) if out is None else written(x, out)
 
 
 def _store_rule(value: Spec, target: Spec, *, broadcasts: bool) -> Spec:
@@ -208,7 +200,7 @@ def _store_rule(value: Spec, target: Spec, *, broadcasts: bool) -> Spec:
 
 def _store(xp: Any, value: Array, target: Array, *, broadcasts: bool, out: Array = None) -> Array:
     _store_rule(Spec(value.dtype, value.shape), Spec(target.dtype, target.shape), broadcasts=broadcasts)
-    return _written(value, xp.empty(target.shape, target.dtype) if out is None else out)
+    return written(value, xp.empty(target.shape, target.dtype) if out is None else out)
 
 
 POWER_OPERATOR = _compound("power_operator", _power_operator)

@@ -91,3 +91,11 @@ def copy_into(out: Array, x: Array) -> None:
         target[tile] = source[tile].copy("K")
 
     spread(copy_tile, len(corners))
+
+
+def written(result: Array, out: Array) -> Array:
+    """`result`, copied into `out` if there is one: for functions that have no `out=` of their own."""
+    if out is None:
+        return result
+    out[...] = result
+    return out

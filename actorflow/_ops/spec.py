@@ -78,3 +78,7 @@ def spec_of(value: object) -> AnySpec:
     if hasattr(value, "dtype") and hasattr(value, "shape"):
         return Spec(value.dtype, value.shape)
     return UNKNOWN
+
+
+IMMEDIATES = (bool, int, float, complex, Literal)
+"""The exact types of the operands that reach rules and kernels as themselves, and not as tensors."""

@@ -113,11 +113,15 @@ def lookup(name: str) -> Op:
     return _TABLE.get(name) or all_ops()[name]
 
 
+def import_all(package: str) -> None:
+    """Import every module of a package whose modules enter their records in a table."""
+    for module in pkgutil.walk_packages(importlib.import_module(package).__path__, f"{package}."):
+        importlib.import_module(module.name)
+
+
 def all_ops() -> dict[str, Op]:
     """The whole table, with the families that nothing has imported yet."""
-    package = importlib.import_module("actorflow._ops")
-    for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
-        importlib.import_module(module.name)
+    import_all("actorflow._ops")
     return _TABLE
 
 

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from actorflow._invalid import InvalidTypeError, as_ours
+from actorflow._ops.shapes import MAX_RANK
 from actorflow._proto import AttrValue, DataType, NameAttrList, TensorProto, TensorShapeProto, coerce
 from actorflow.errors import InvalidArgumentError, ResourceExhaustedError, UnimplementedError
 
@@ -26,7 +27,6 @@ if TYPE_CHECKING:
 
 MAX_CONSTANT_BYTES = 2**31
 """The most that one constant may declare. No protobuf message can spell out more."""
-MAX_RANK = 64  # NumPy's own limit
 
 _REF_OFFSET = 100  # DT_FLOAT_REF is DT_FLOAT plus this, and so on
 _STRING_BYTES = 8  # what an array of objects takes for each

@@ -14,8 +14,6 @@ take such values, and nobody may fetch an output whose dtype is an `OpaqueType`.
 from __future__ import annotations
 
 import functools
-import importlib
-import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias, TypeVar
@@ -24,6 +22,7 @@ import numpy as np
 
 from actorflow._array.dispatch import Operand, Place
 from actorflow._invalid import as_ours
+from actorflow._ops.table import import_all
 from actorflow._proto import NodeDef
 from actorflow._proto.values import BFLOAT16, RESOURCE, STRING, VARIANT, OpaqueType
 from actorflow._tf.signature import Signature, check_dtype, parse, spans
@@ -196,9 +195,7 @@ def refuse(names: str, reason: str) -> None:
 @functools.cache
 def op_types() -> Mapping[str, OpType]:
     """The whole table."""
-    package = importlib.import_module("actorflow._tf.lowerings")
-    for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
-        importlib.import_module(module.name)
+    import_all("actorflow._tf.lowerings")
     return _TYPES
 
 

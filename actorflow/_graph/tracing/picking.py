@@ -7,9 +7,9 @@ from typing import Any
 
 from actorflow._array.tensor import Tensor
 from actorflow._ops.manipulation import STACK
+from actorflow._ops.shapes import MAX_RANK
 from actorflow._plan.program import Constant, Statement, Value
 from actorflow._plan.recorder import Recorder
-from actorflow._proto.values import MAX_RANK
 from actorflow._tf.lowerings.slicing import numpy_index
 
 _STEPS_SEARCHED = 64

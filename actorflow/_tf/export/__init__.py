@@ -6,13 +6,11 @@ Every module here is imported on first use, and enters its rules with `builder.e
 from __future__ import annotations
 
 import functools
-import importlib
-import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from actorflow._ops.spec import AnySpec, Parts
-from actorflow._ops.table import PART, Attrs, Op
+from actorflow._ops.table import PART, Attrs, Op, import_all
 from actorflow._proto import NodeDef
 from actorflow._tf.export.builder import RULES, Builder, Rule
 from actorflow._tf.export.builder import Value as Value
@@ -22,8 +20,7 @@ from actorflow.errors import UnimplementedError
 @functools.cache
 def rules() -> Mapping[str, Rule]:
     """The rule of each op that has one, by the op's name."""
-    for module in pkgutil.walk_packages(__path__, f"{__name__}."):
-        importlib.import_module(module.name)
+    import_all(__name__)
     return RULES
 
 

@@ -11,16 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from actorflow._ops.layouts import written
 from actorflow._ops.spec import Array, DType
 
 _NUMBERS = (int, float, complex)
-
-
-def written(result: Array, out: Array) -> Array:
-    if out is None:
-        return result
-    out[...] = result
-    return out
 
 
 def loop_dtypes(ufunc: np.ufunc, *operands: Any) -> tuple[DType, ...]:

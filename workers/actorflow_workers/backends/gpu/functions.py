@@ -10,8 +10,8 @@ import cupy
 import numpy as np
 
 from actorflow._ops.indexing import SET_ITEM
+from actorflow._ops.layouts import written
 from actorflow._ops.spec import Array, DType
-from actorflow_workers.backends.gpu.elementwise import written
 
 Ints = Sequence[int]
 

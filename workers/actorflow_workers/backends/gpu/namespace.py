@@ -11,6 +11,7 @@ from typing import Any
 import cupy
 import numpy as np
 
+from actorflow._ops.layouts import written
 from actorflow._ops.plan import BOOKKEEPING
 from actorflow._ops.spec import Array, DType, spec_of
 from actorflow._ops.table import Attrs, Op
@@ -89,7 +90,7 @@ class Kernel:
         result = self._with_floats(operands)
         if result is None:
             result = self._on_host(operands, lack)
-        return elementwise.written(result, out)
+        return written(result, out)
 
     def _with_floats(self, operands: tuple[Any, ...]) -> Array:
         """CuPy takes no int of over 64 bits. As a float it does as well, if the dtype comes out the same."""
