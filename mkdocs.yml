@@ -14,7 +14,6 @@ nav:
       - cluster.md
       - gpu.md
       - faults.md
-      - faults.md
   - Reference:
       - arrays.md
       - numpy.md

@@ -6,10 +6,10 @@ import importlib
 import json
 from pathlib import Path
 
-from benchmarks import memory, service
 from benchmarks.harness import Row, Skipped, measure
 
 MODULES = ("eager", "arrays", "graphs", "gpu", "remote", "models")
+REPORTS = ("service", "memory", "survey")
 
 
 def rows_of(module: str) -> list[Row]:
@@ -44,7 +44,7 @@ def report(module: str, row: Row) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument(
-        "rows", nargs="*", help="names of rows or of their modules, 'memory' or 'service' (default: all)"
+        "rows", nargs="*", help=f"names of rows or of their modules, or {', '.join(REPORTS)} (default: all)"
     )
     parser.add_argument("--json", type=Path, help="also write the seconds to this file")
     parser.add_argument("--run", nargs=3, help=argparse.SUPPRESS)
@@ -54,16 +54,15 @@ def main() -> None:
         print(next(row for row in rows_of(module) if row.name == name).contenders[contender]())
         return
     rows = [(module, row) for module in MODULES for row in rows_of(module)]
-    if unknown := set(arguments.rows) - {"memory", "service", *MODULES, *(row.name for _, row in rows)}:
+    if unknown := set(arguments.rows) - {*REPORTS, *MODULES, *(row.name for _, row in rows)}:
         parser.error(f"no row named {', '.join(unknown)}; there are {', '.join(row.name for _, row in rows)}")
-    wanted = set(arguments.rows or ["memory", "service", *MODULES])
+    wanted = set(arguments.rows or [*REPORTS, *MODULES])
     results: dict[str, object] = {
         row.name: report(module, row) for module, row in rows if wanted & {module, row.name}
     }
-    if "service" in wanted:
-        results["service"] = service.report()
-    if "memory" in wanted:
-        memory.report()
+    for name in REPORTS:
+        if name in wanted:
+            results[name] = importlib.import_module(f"benchmarks.{name}").report()
     if arguments.json:
         arguments.json.write_text(json.dumps(results, indent=2))
 
