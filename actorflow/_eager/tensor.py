@@ -22,7 +22,7 @@ from actorflow._engine.engine import deadline_after
 from actorflow._engine.lane import Lane, Value
 from actorflow._invalid import InvalidTypeError
 from actorflow._ops.engine import READ, READ_VIEW, WRITE_VIEW
-from actorflow._ops.spec import AnySpec, Literal, Spec
+from actorflow._ops.spec import IMMEDIATES, AnySpec, Literal, Spec
 from actorflow._ops.table import Attrs, Op
 from actorflow._wire import protocol
 from actorflow.errors import ActorflowError, InvalidArgumentError
@@ -56,7 +56,7 @@ def submit(
         kind = type(operand)
         if kind is EagerTensor:
             operand = operand._value
-        elif kind in _WRITTEN_OUT:
+        elif kind in IMMEDIATES:
             # An int's range decides whether NumPy accepts it, so that is part of the key.
             key.append(
                 kind
@@ -108,9 +108,6 @@ def submit(
     tensor._session = session
     tensor._value = value
     return tensor
-
-
-_WRITTEN_OUT = frozenset({bool, int, float, complex, Literal})
 
 
 def _value_of(operand: Any, op: Op, session: Context, lane: Lane) -> Value:

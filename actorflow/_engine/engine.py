@@ -62,7 +62,7 @@ class Engine:
 
     # Submitting
 
-    def admit(self, lane: Lane, nbytes: int = 0) -> None:
+    def admit(self, lane: Lane, nbytes: int = 0, deadline: float | None = None) -> None:
         """Block until `lane` can take an op with an input of `nbytes`."""
         while not self._try_admit(lane, nbytes):
             if not self._has_blocked_a_loop and waiting.running_loop() is not None:
@@ -73,22 +73,24 @@ class Engine:
                     lane.name,
                 )
                 self.notices.deliver()
-            waiter = self._want_room(lane, nbytes)
+            waiter = self._want_room(lane, nbytes, deadline)
             try:
-                waiting.block(lane, waiter)
+                waiting.block(lane, waiter, deadline)
             finally:
                 self._stop_wanting_room(lane, waiter)
 
-    async def admit_async(self, lane: Lane, nbytes: int = 0) -> None:
+    async def admit_async(self, lane: Lane, nbytes: int = 0, deadline: float | None = None) -> None:
         """Wait as `admit` does. A few ops may then be submitted without blocking."""
         while not self._try_admit(lane, nbytes):
-            waiter = self._want_room(lane, nbytes)
+            waiter = self._want_room(lane, nbytes, deadline)
             try:
-                await waiting.wait(lane, waiter)
+                await waiting.wait(lane, waiter, deadline)
             finally:
                 self._stop_wanting_room(lane, waiter)
 
-    def _want_room(self, lane: Lane, nbytes: int) -> Waiter:
+    def _want_room(self, lane: Lane, nbytes: int, deadline: float | None) -> Waiter:
+        if deadline is not None and time.monotonic() >= deadline:
+            raise DeadlineExceededError(f"the timeout passed while the queue of {lane.name} was full")
         with self.lock:
             self._flush_active()
             return lane.want_room(nbytes)
@@ -121,10 +123,10 @@ class Engine:
         for lane in self.lanes:
             lane.reaper.reach_safe_point()
 
-    def put(self, lane: Lane, array: Array) -> Value:
+    def put(self, lane: Lane, array: Array, deadline: float | None = None) -> Value:
         """A snapshot of `array` on the device."""
         if lane.last >= lane.attention or not lane.has_room(array.nbytes):
-            self.admit(lane, array.nbytes)
+            self.admit(lane, array.nbytes, deadline)
         return lane.put(array, lane.pack(array))
 
     def charge(self, value: Value, nbytes: int) -> None:
@@ -137,10 +139,10 @@ class Engine:
             if lane.done >= value.id:  # no report may come that would take it off again
                 lane.discharge()
 
-    async def put_async(self, lane: Lane, array: Array) -> Value:
+    async def put_async(self, lane: Lane, array: Array, deadline: float | None = None) -> Value:
         nbytes = array.nbytes
         await waiting.checkpoint()
-        await self.admit_async(lane, nbytes)
+        await self.admit_async(lane, nbytes, deadline)
         if nbytes < _THREADED_COPY_BYTES:
             return lane.put(array, lane.pack(array))
         with self.lock:

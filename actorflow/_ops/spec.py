@@ -80,5 +80,5 @@ def spec_of(value: object) -> AnySpec:
     return UNKNOWN
 
 
-IMMEDIATES = (bool, int, float, complex, Literal)
+IMMEDIATES = frozenset({bool, int, float, complex, Literal})
 """The exact types of the operands that reach rules and kernels as themselves, and not as tensors."""

@@ -12,7 +12,7 @@ import numpy as np
 from actorflow._array.dispatch import Operand, Place, Scopes, host_array
 from actorflow._array.tensor import Tensor
 from actorflow._ops.elementwise import COPY
-from actorflow._ops.spec import AnySpec, Literal, Parts
+from actorflow._ops.spec import IMMEDIATES, AnySpec, Parts
 from actorflow._ops.table import PART, Attrs, Op
 from actorflow._plan.constants import Constants
 from actorflow._plan.program import (
@@ -31,8 +31,6 @@ from actorflow.errors import ActorflowError
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike, NDArray
-
-IMMEDIATES = (bool, int, float, complex, Literal)
 
 
 @functools.lru_cache(1024, typed=True)
