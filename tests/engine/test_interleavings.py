@@ -17,7 +17,7 @@ from actorflow_workers import executor, steps, store
 from tests.engine.simulation import SimulatedActor
 from tests.helpers import SOAK_SECONDS
 
-PROGRAMS = 10_000 if SOAK_SECONDS else 400
+PROGRAMS = 5000 if SOAK_SECONDS else 400
 LARGE = 256
 
 

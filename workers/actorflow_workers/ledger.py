@@ -53,6 +53,8 @@ class Ledger:
     def withdraw(self, ticket: int, key: int) -> None:
         if self.awaited.get(key, {}).pop(ticket, None) is not None:
             self.replies.append((protocol.ANSWER, ticket, None))
+            if not self.awaited[key]:  # an op that is fused away is never announced
+                del self.awaited[key]
 
     def sync(self, ticket: int) -> None:
         """Answer `ticket` once every op that is parked now has settled."""
