@@ -1,6 +1,7 @@
 """The hazards that take gigabytes, millions of ops or a quiet machine. tests/cluster has the remote forms."""
 
 import contextlib
+import gc
 import time
 
 import numpy as np
@@ -28,6 +29,7 @@ def test_huge_arrays_arrive_whole(kind, gibibytes):
 async def test_the_loop_runs_during_start_a_gigabyte_each_way_and_close(kind):
     array, lags, client = np.ones(2**27), [], Client(kind, "trio")
     double = client.prepare(lambda x: x * 2)
+    gc.collect()  # a full collection of all that pytest has loaded would count as lag
 
     async def tick():
         while True:
