@@ -13,8 +13,8 @@ import pytest
 import actorflow as af
 
 MIB = 1 << 20
-SIZES = [16, 8192, 8193, 200_000, 600_000]
-"""Counts of float32 on both sides of each threshold: inline, shared, shared result, mapped and fused."""
+SIZES = [16, 8192, 8193, 300_000, 2_200_000]
+"""Counts of float32 on both sides of each threshold: inline, shared, fused and mapped."""
 
 SOAK_SECONDS = float(os.environ.get("ACTORFLOW_SOAK", 0))
 """Set by `make soak`, under which tests take their long forms."""

@@ -118,6 +118,7 @@ class Lane(Scheduler):
         covers starting the actor, sending a full batch, the queue limit, safe points and closing."""
         self.reports = 0  # from the present actor
         self.site = setup.site
+        self._inline_bytes = parcels.INLINE_BYTES if setup.launch is None else parcels.REMOTE_INLINE_BYTES
         self.spins = True
         self._sent_through = 0
         self.listeners: dict[object, Any] = {}  # who watches the socket for each event loop, and for threads
@@ -157,7 +158,7 @@ class Lane(Scheduler):
 
     def pack(self, array: Array) -> tuple[Parcel, Array | None, Link | None]:
         """A snapshot of `array`, for `put`. Any thread may make it."""
-        if array.nbytes <= parcels.INLINE_BYTES:
+        if array.nbytes <= self._inline_bytes:
             return parcels.inline(array), None, None
         link = self.start()
         return (*parcels.share(array, link.heap, snapshot=True), link)

@@ -23,7 +23,7 @@ from actorflow._wire.protocol import Message
 
 T = TypeVar("T")
 
-_MAPPED_BYTES = 2 << 20  # from here up, mapping a result costs less than copying it
+_MAPPED_BYTES = 8 << 20  # from here up, mapping a result costs less than copying it
 
 
 class Loan:

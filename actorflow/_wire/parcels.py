@@ -19,6 +19,8 @@ from actorflow._wire.arena import Arena, Heap
 Parcel: TypeAlias = tuple[str, tuple[int, ...], Any]
 
 INLINE_BYTES = 32 * 1024
+REMOTE_INLINE_BYTES = 256 * 1024
+"""Between machines the other way is through two more threads, which only larger arrays repay."""
 
 
 def inline(array: Array) -> Parcel:

@@ -32,7 +32,7 @@ def test_the_devices_are_the_workers_in_order(remote):
     assert remote.asarray(1, device="/job:worker/task:1/device:CPU:0").device == remote.devices[2]
 
 
-@pytest.mark.parametrize("size", [0, *SIZES])
+@pytest.mark.parametrize("size", [0, 65_536, 65_537, *SIZES])
 def test_arrays_go_round_every_device(remote, size):
     array = np.random.default_rng(0).random(size, np.float32)
     tensor = remote.asarray(array)

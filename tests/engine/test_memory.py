@@ -160,7 +160,7 @@ def test_many_arrays_need_few_descriptors():
         import resource, numpy as np, actorflow as af
         resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
         with af.EagerSession(asynchronous=True) as session:
-            sizes = [4] * 9000 + [10_000] * 900 + [300_000] * 100
+            sizes = [4] * 9000 + [10_000] * 900 + [1_100_000] * 70
             tensors = [af.full(size, float(i)) for i, size in enumerate(sizes)]
             arrays = [tensor.numpy() for tensor in tensors]
         print(all(array[-1] == i for i, array in enumerate(arrays)))

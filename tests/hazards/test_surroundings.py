@@ -105,7 +105,7 @@ def test_many_arrays_need_few_descriptors(arguments):
         import resource
         resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
         double = client.prepare(lambda x: x * 2)
-        sizes = [4] * {9000 if SOAK_SECONDS else 100} + [10_000] * 100 + [300_000] * 70
+        sizes = [4] * {9000 if SOAK_SECONDS else 100} + [10_000] * 100 + [1_100_000] * 70
         arrays = [client.call(double, np.full(size, i)) for i, size in enumerate(sizes)]
         client.close()
         print(all(array[-1] == 2 * i for i, array in enumerate(arrays)))

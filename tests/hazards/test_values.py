@@ -39,7 +39,7 @@ def test_a_slice_of_a_result_outlives_everything(arguments, ending):
     assert all((array == 3).all() for array in kept)
 
 
-@pytest.mark.parametrize("size", [6, 60_000, 300_000])
+@pytest.mark.parametrize("size", [6, 60_000, 1_200_000])
 def test_odd_arrays_are_exact(client, size):
     base = np.arange(size)
     unaligned = np.frombuffer(b"." + base.tobytes(), base.dtype, offset=1)

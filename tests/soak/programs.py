@@ -8,7 +8,7 @@ import numpy as np
 import actorflow as af
 from actorflow.errors import AbortedError
 
-SIZES = [4, 4, 4, 4096, 4097, 70_000, 300_000]
+SIZES = [4, 4, 4, 4096, 4097, 70_000, 300_000, 1_100_000]
 """Counts of int64 on both sides of each threshold."""
 
 

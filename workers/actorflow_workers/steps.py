@@ -15,7 +15,7 @@ from actorflow._wire.protocol import Definition, Message, Pool
 from actorflow_workers.backends import Backend
 from actorflow_workers.store import SMALL_BYTES
 
-_LARGE_BYTES = 512 * 1024  # below this, a copy on fetching costs less than a shared buffer for each result
+_LARGE_BYTES = 1024 * 1024  # below this, a copy on fetching costs less than a shared buffer for each result
 _MAX_UNROLLED_OPERANDS = 8
 _QUICK_SECONDS = 50e-6
 

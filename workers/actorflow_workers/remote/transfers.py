@@ -57,7 +57,7 @@ class RemoteTransfers(Transfers):
 
     def _pack(self, value: Array, loan: list[Array]) -> Any:
         array = self._backend.to_host(value)
-        if array.nbytes <= parcels.INLINE_BYTES:
+        if array.nbytes <= parcels.REMOTE_INLINE_BYTES:
             return parcels.inline(array)
         loan.append(array)
         return None
