@@ -49,7 +49,7 @@ def submit(
     This runs for every op, so all that can be decided from the operands' kinds is cached as a route.
     """
     session: Context = source._session
-    key = [op, attrs, target]
+    key: tuple[Any, ...] = (op, attrs, target)
     instruction = [0, 0]
     inputs = []  # also keeps each value alive until the op is queued, whatever other threads assign
     for operand in operands:
@@ -58,13 +58,10 @@ def submit(
             operand = operand._value
         elif kind in IMMEDIATES:
             # An int's range decides whether NumPy accepts it, so that is part of the key.
-            key.append(
-                kind
-                if kind is not int
-                else operand.bit_length()
-                if operand >= 0
-                else ~(~operand).bit_length()
-            )
+            if kind is int:
+                key += (operand.bit_length() if operand >= 0 else ~(~operand).bit_length(),)
+            else:
+                key += (kind,)
             instruction.append(operand[:] if kind is Literal else operand)
             inputs.append(operand)
             continue
@@ -74,11 +71,11 @@ def submit(
             operand = _value_of(
                 operand, op, session, source._current().kind.lane if target is None else target.lane
             )
-        key.append(operand.kind)
+        key += (operand.kind,)
         instruction.append(operand.id)
         inputs.append(operand)
 
-    route = session._routes.get(tuple(key))
+    route = session._routes.get(key)
     if route is None:
         lane, pool = (source._current().kind.lane, None) if target is None else target
         if any(type(value) is Value and value.kind.lane is not lane for value in inputs):
@@ -86,7 +83,7 @@ def submit(
             return submit(
                 source, op, tuple(session._gather(op, inputs, lane)), attrs, Target(lane, pool), wait
             )
-        route = session._routes[tuple(key)] = session._route(op, inputs, attrs, lane, pool)
+        route = session._routes[key] = session._route(op, inputs, attrs, lane, pool)
 
     lane = route.lane
     if lane.last >= lane.attention:

@@ -149,11 +149,11 @@ class Lane(Scheduler):
         """Queue `instruction`, filling in its id. The caller has been admitted."""
         value = Value()
         value.kind = kind
-        # Nothing is called under the lock, so neither a signal nor a thread switch can land there.
+        # The append is the only call, so no signal can come between taking an id and queueing its op.
         with self.lock:
-            instruction[1] = value.id = self.last = self.last + 1
-            self.outbox += (instruction,)
-        value.__del__ = MethodType(self.release, value.id)
+            instruction[1] = value.id = self.last = key = self.last + 1
+            self.outbox.append(instruction)
+        value.__del__ = MethodType(self.release, key)
         return value
 
     def pack(self, array: Array) -> tuple[Parcel, Array | None, Link | None]:
