@@ -20,6 +20,7 @@ nav:
       - nn.md
       - op-types.md
       - reference.md
+      - performance.md
   - Internals:
       - architecture.md
       - adding-an-op.md

@@ -26,7 +26,9 @@ def draw(results: dict[str, dict[str, float]], path: str) -> None:
     axes = figure.subplots()
     colours = ["#3b7ea1" if ratio >= wanted else "#d98c3f" for ratio, wanted in bars.values()]
     drawn = axes.barh(list(bars), ratios, color=colours)
-    axes.bar_label(drawn, [f"{ratio:.3g}x" for ratio in ratios], padding=14, fontsize=8)
+    axes.bar_label(
+        drawn, [f"{ratio:,.{0 if ratio > 20 else 2}f}x" for ratio in ratios], padding=14, fontsize=8
+    )
     axes.scatter(targets, list(bars), marker="|", s=160, color="black", label="target", zorder=3)
     axes.set(xscale="log", xlim=(0.4, 4 * max(ratios)), xlabel="times as fast as the peer")
     axes.margins(y=0.01)
