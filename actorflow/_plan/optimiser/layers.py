@@ -135,6 +135,11 @@ def _extended(rewriter: Rewriter, layer: Layer, statement: Statement, vector: Ar
     along = shape[-2:] if kind is DEPTHWISE_CONV else (-1, 1) if kind is CONV_TRANSPOSE else (-1,)
     factors = rewriter.constant(scale.reshape(along) if scale.ndim else scale, layer.x)
     weights = rewriter.constants.fold(MULTIPLY, (layer.weights, factors), ())
-    if not np.isfinite(weights.array).all():
+    with np.errstate(all="ignore"):
+        bias = None if layer.bias is None else layer.bias * scale
+    # The folded constants may leave the dtype's range where the values that they stand for never do.
+    if not np.isfinite(weights.array).all() or (bias is not None and not np.isfinite(bias).all()):
         return None
-    return layer._replace(weights=weights, bias=None if layer.bias is None else layer.bias * scale)
+    if np.abs(weights.array).max(initial=0) < np.finfo(weights.array.dtype).tiny:
+        return None
+    return layer._replace(weights=weights, bias=bias)
