@@ -21,7 +21,7 @@ from types import FrameType
 from typing import Any
 
 from actorflow._plan import holdings
-from actorflow._wire import protocol
+from actorflow._wire import parcels, protocol
 from actorflow._wire.arena import Arena, Heap
 from actorflow._wire.channel import Channel
 from actorflow._wire.pacing import SPIN_SECONDS, TRIM_SECONDS
@@ -209,7 +209,7 @@ class Actor:
             if message[0] == protocol.DELIVER:
                 _, key, send, parcel, failure = message
                 self._transfers.deliver(key, functools.partial(peer.read, parcel, self._backend), failure)
-                if parcel is not None and type(parcel[2]) is tuple:
+                if parcel is not None and parcels.is_shared(parcel):
                     peer.tell((protocol.RETURN, send))
             elif message[0] == protocol.RETURN:
                 peer.loans.pop(message[1], None)
