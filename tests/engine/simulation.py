@@ -96,7 +96,7 @@ class SimulatedActor:
             protocol.CONNECT: self._connect,
             protocol.PEER_LOST: self.transfers.lose_peer,
         }
-        self.executor.queue += ordered
+        self.executor.backlog.extend(ordered)
         for code, *arguments in urgent:
             handlers[code](*arguments)
         if cancelled := set(self._cancelled):

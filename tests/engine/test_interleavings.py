@@ -251,6 +251,8 @@ class Machine:
                 assert not filled(actor.ledger.store, "values small nbytes _viewers")
                 assert not filled(actor.ledger, "failures awaited parked priorities holds put_off held_bytes")
                 assert not filled(actor.ledger, "_dependents _syncs") and not actor.transfers._early
+                actor.executor.run()
+                assert not filled(actor.executor.backlog, "queue indexed _queued _users _freed")
 
 
 def filled(owner, names):

@@ -64,7 +64,7 @@ class Actor:
         self._peers: dict[int, LocalPeer] = {}
         self._poller = select.poll()
         self._watch(self._poller)
-        # Either kind takes a pass over the queue, so all that have come share one.
+        # These wait for the rest of the mail, whose ops and frees bear on them.
         self._cancelled: list[int] = []
         self._promoted: dict[int, int] = {}
         self._reported: tuple[int, ...] = ()
@@ -151,7 +151,7 @@ class Actor:
         while client.inbox:
             self._read_at = time.monotonic()
             urgent, ordered = client.inbox.popleft()
-            self._executor.queue += ordered
+            self._executor.backlog.extend(ordered)
             for message in urgent:
                 self._urgent[message[0]](*message[1:])
         if client.ended:

@@ -20,7 +20,7 @@ from actorflow._wire import failures, protocol
 from actorflow._wire.protocol import Definition, Message, Pool
 from actorflow_workers import computation
 from actorflow_workers.backends import Backend
-from actorflow_workers.cancellation import doomed_by
+from actorflow_workers.backlog import Backlog
 from actorflow_workers.computation import Job
 from actorflow_workers.ledger import Ledger
 from actorflow_workers.steps import OpStep, Step, Task
@@ -46,7 +46,6 @@ class Executor:
     def __init__(
         self, device: str, ledger: Ledger, transfers: Transfers, backend: Backend, host: Host
     ) -> None:
-        self.queue: deque[Message] = deque()
         self.running: dict[int, Task] = {}
         self._device, self._ledger, self._transfers = device, ledger, transfers
         self._backend, self._host = backend, host
@@ -74,6 +73,8 @@ class Executor:
             protocol.RETURN: transfers.take_back,
         }
         self._steps |= {code: Step("command") for code in self._commands}
+        self.backlog = Backlog(self._steps, ledger)
+        self.queue = self.backlog.queue
 
     def add_builtin(self, code: int, name: str, run: Callable[[Task], None]) -> None:
         """Teach this a step with no inputs, which `run` settles."""
@@ -96,6 +97,8 @@ class Executor:
                     self._start(task)
                 continue
             if not queue:
+                if self.backlog.indexed:  # it would keep their inputs alive
+                    self.backlog.catch_up()
                 return
             item = queue.popleft()
             if type(item) is int:
@@ -301,32 +304,17 @@ class Executor:
         else:
             self._ledger.fail(task.instruction[1], failure)
 
-    def _unfinished(self) -> list[Task]:
-        """In order of submission."""
-        queued = (item for item in self.queue if type(item) is not int and item[0] > protocol.SKIP)
-        tasks = {item[1]: Task(self._steps[item[0]], item) for item in queued}
-        return [task for _, task in sorted((self._ledger.parked | self.running | tasks).items())]
-
-    def _withdraw(self, keys: Collection[int]) -> None:
-        """Take ops out of the queue."""
-        items = list(self.queue)
-        self.queue.clear()
-        for item in items:
-            leaves = type(item) is not int and item[0] > protocol.SKIP and item[1] in keys
-            self.queue.append((protocol.SKIP, item[1]) if leaves else item)
-
     def cancel(self, keys: Collection[int]) -> None:
         ledger = self._ledger
         failure = failures.cancellation(self._device)
-        freed = {item for item in self.queue if type(item) is int} | ledger.put_off.keys()
-        doomed = doomed_by(keys, self._unfinished(), freed)
-        self._withdraw({instruction[1] for _, instruction in doomed})
+        doomed = self.backlog.doomed_by(keys, self.running)
         for key in keys:
             if key in self._values:  # it finished meanwhile, but the client has promised otherwise
                 ledger.store.release(key)
                 ledger.fail(key, failure)
         for task in doomed:
             key = task.instruction[1]
+            self.backlog.withdraw(key)
             self.running.pop(key, None)
             self._host.interrupt(key)
             self._transfers.abandon(task.instruction)
@@ -342,21 +330,13 @@ class Executor:
     def promote(self, priorities: Mapping[int, int]) -> None:
         """Have each of these ids, and the queued ops that it needs, run before all of a lower priority."""
         ledger = self._ledger
-        needed, promoted = dict(priorities), list[Task]()
-        for task in reversed(self._unfinished()):
-            if (priority := needed.get(task.instruction[1])) is not None:
-                for source in task.step.inputs(task.instruction):
-                    needed[source] = max(priority, needed.get(source, priority))
-                promoted.append(task)
-        queued = {item[1] for _, item in promoted} - ledger.parked.keys() - self.running.keys()
-        self._withdraw(queued)
-        for task in promoted:
-            member = task.instruction[1]
-            if member not in self.running:
-                ledger.priorities[member] = max(needed[member], ledger.priorities.get(member, needed[member]))
-            if member in queued:
+        for task, priority in self.backlog.raised_by(priorities, self.running):
+            key = task.instruction[1]
+            if key not in self.running:
+                ledger.priorities[key] = priority
+            if self.backlog.withdraw(key):
                 ledger.park(task)
-                ledger.resume(member)
+                ledger.resume(key)
 
     def _trace(self, ticket: int, on: bool) -> None:
         _tracing.clock_of(self._backend.xp).settle()

@@ -8,7 +8,6 @@ The values that it needs are held for it, even if their frees arrive first.
 from __future__ import annotations
 
 import heapq
-from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -28,7 +27,7 @@ class Ledger:
         self.parked: dict[int, Task] = {}
         self.resumable: list[tuple[int, int]] = []  # a heap of (-priority, id)
         self.priorities: dict[int, int] = {}
-        self.holds: Counter[int] = Counter()
+        self.holds: dict[int, set[int]] = {}  # by id, the parked ops that use it
         self.put_off: dict[int, int] = {}  # frees that wait for parked ops, and the bytes of each
         self.held_bytes = 0
         self._dependents: dict[int, list[int]] = {}
@@ -85,8 +84,8 @@ class Ledger:
         self.replies.append((protocol.UNPARKED, key))
         for dependent in self._dependents.pop(key, ()):
             self.resume(dependent)
-        for source in step.inputs(instruction):
-            self.holds[source] -= 1
+        for source in set(step.inputs(instruction)):
+            self.holds[source].remove(key)
             if not self.holds[source]:
                 del self.holds[source]
                 self._catch_up(source)
@@ -103,7 +102,8 @@ class Ledger:
         key = instruction[1]
         if key not in self.parked:
             self.parked[key] = task
-            self.holds.update(step.inputs(instruction))
+            for source in step.inputs(instruction):
+                self.holds.setdefault(source, set()).add(key)
             self.replies.append((protocol.PARKED, key))
         if behind is not None:
             self._dependents.setdefault(behind, []).append(key)
