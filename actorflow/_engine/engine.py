@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import contextlib
 import pickle
 import sys
 import threading
@@ -26,7 +27,7 @@ from actorflow.errors import CancelledError, DeadlineExceededError, FailedPrecon
 CLOSED = "the session is closed; run ops and read tensors before its `with` block ends, or before close()"
 
 _BATCH = 256  # ops to a message: the actor starts on one batch while the caller makes the next
-_THREADED_COPY_BYTES = 4 << 20
+_LONG_COPY_BYTES = 4 << 20  # other threads and tasks go on meanwhile
 
 
 class Engine:
@@ -125,9 +126,26 @@ class Engine:
 
     def put(self, lane: Lane, array: Array, deadline: float | None = None) -> Value:
         """A snapshot of `array` on the device."""
-        if lane.last >= lane.attention or not lane.has_room(array.nbytes):
-            self.admit(lane, array.nbytes, deadline)
-        return lane.put(array, lane.pack(array))
+        nbytes = array.nbytes
+        if lane.last >= lane.attention or not lane.has_room(nbytes):
+            self.admit(lane, nbytes, deadline)
+        if nbytes < _LONG_COPY_BYTES:
+            return lane.put(array, lane.pack(array))
+        with self._reserving(lane, nbytes):
+            return lane.put(array, lane.pack(array))
+
+    @contextlib.contextmanager
+    def _reserving(self, lane: Lane, nbytes: int) -> Iterator[None]:
+        """Count an input as queued while it is copied, or any number of callers could pass the limit."""
+        reserved = 0
+        try:
+            with self.lock:
+                lane.reserved_bytes += (reserved := nbytes)
+            yield
+        finally:
+            with self.lock:
+                lane.reserved_bytes -= reserved
+                lane.offer_room()
 
     def charge(self, value: Value, nbytes: int) -> None:
         """Count data that is written out in the instruction of `value` against the queue's limit."""
@@ -143,18 +161,12 @@ class Engine:
         nbytes = array.nbytes
         await waiting.checkpoint()
         await self.admit_async(lane, nbytes, deadline)
-        if nbytes < _THREADED_COPY_BYTES:
+        if nbytes < _LONG_COPY_BYTES:
             return lane.put(array, lane.pack(array))
-        with self.lock:
-            lane.reserved_bytes += nbytes
-        try:
+        with self._reserving(lane, nbytes):
             packed = await waiting.in_thread(lambda: lane.pack(array))
             self.check_open()
             value = lane.put(array, packed)
-        finally:
-            with self.lock:
-                lane.reserved_bytes -= nbytes
-                lane.offer_room()
         self.flush()
         return value
 

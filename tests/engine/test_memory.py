@@ -1,12 +1,14 @@
 import gc
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import psutil
 import pytest
 
 import actorflow as af
+from actorflow._engine.lane import Lane
 from actorflow.errors import ResourceExhaustedError
 from tests.helpers import MIB, SIZES, arena_bytes, eventually, run_script
 
@@ -195,6 +197,25 @@ def test_the_arguments_of_kernels_count_against_the_queue(gate):
         gate.open()
         thread.join()
         assert accepted <= 10 and {int(length) for length in results} == {10_000}
+
+
+def test_inputs_that_threads_are_still_copying_count_against_the_queue(gate, monkeypatch):
+    array, copies, pack = np.ones(8 * MIB, np.uint8), [], Lane.pack
+
+    def slow_pack(lane, array):
+        copies.append(array)
+        time.sleep(0.05)
+        return pack(lane, array)
+
+    with af.EagerSession(asynchronous=True, queue_limit=af.QueueLimit(bytes=16 * MIB)) as session:
+        gate.hold("cpu:0")
+        monkeypatch.setattr(Lane, "pack", slow_pack)
+        with ThreadPoolExecutor(8) as pool:
+            tensors = [pool.submit(session.asarray, array) for _ in range(8)]
+            time.sleep(0.3)
+            admitted = len(copies)
+            gate.open()
+        assert admitted <= 3 and all(tensor.result().sum() == array.size for tensor in tensors)
 
 
 def test_a_row_picked_by_a_computed_index_is_a_view(session):
