@@ -58,7 +58,7 @@ class Actor:
         self._report = client.send if self._lag is None else self._lag.send
         self._transfers = transfers(settings, self._heap, self._backend)
         self._ledger = self._transfers.ledger
-        holdings.current = self._ledger.store
+        holdings.current, holdings.allocate_shared = self._ledger.store, self._heap.empty
         self._executor = Executor(settings.device, self._ledger, self._transfers, self._backend, self)
         self._pools = Pools()
         self._peers: dict[int, LocalPeer] = {}

@@ -10,8 +10,6 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
-
 from actorflow._ops.indexing import GET_ITEM, WHOLE
 from actorflow._ops.manipulation import CONCAT, PAD, PERMUTE_DIMS, RESHAPE
 from actorflow._ops.nn.blocks import MULTIPLY_NANOSECONDS, STORE_NANOSECONDS
@@ -23,7 +21,7 @@ from actorflow._ops.nn.selection import DEPTH_TO_SPACE, SPACE_TO_DEPTH
 from actorflow._ops.nn.transposed import CONV_TRANSPOSE
 from actorflow._ops.spec import Array, Spec
 from actorflow._ops.threads import spread, thread_count
-from actorflow._ops.workspace import empty
+from actorflow._plan.holdings import result_buffer
 from actorflow._plan.program import Constant, Statement, Value, is_concrete
 from actorflow._plan.replay.chains import chained
 from actorflow._plan.replay.region import Region, varying
@@ -140,7 +138,7 @@ class Batched:
 
     def __call__(self, *inputs: Array) -> list[Array]:
         batch, size = self._batch, self._size
-        outputs = [empty(np, spec.shape, spec.dtype) for spec in self._outputs]
+        outputs = [result_buffer(spec.dtype, spec.shape) for spec in self._outputs]
 
         def run(index: int) -> None:
             start, stop = index * size, min((index + 1) * size, batch)

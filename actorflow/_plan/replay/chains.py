@@ -11,7 +11,7 @@ from actorflow._invalid import as_ours
 from actorflow._ops.blockwise import FUSION_BYTES, Stage, run_chain
 from actorflow._ops.plan import GROUP
 from actorflow._ops.spec import Array, DType, Spec
-from actorflow._ops.workspace import empty
+from actorflow._plan.holdings import result_buffer
 from actorflow._plan.program import Statement, Value
 from actorflow._plan.replay.region import Region, varying
 
@@ -36,7 +36,7 @@ class Chain:
 
     def __call__(self, *operands: Any, out: Array = None) -> Array:
         def allocate(dtype: DType, shape: tuple[int, ...]) -> Array:
-            return empty(np, shape, dtype) if out is None else out.reshape(shape)
+            return result_buffer(dtype, shape) if out is None else out.reshape(shape)
 
         results = run_chain(self._stages, operands, self._shape, [self._last], allocate)
         for number, result in sorted(results.items()):
