@@ -44,6 +44,11 @@ def operand_spec(operand: Spec | Scalar) -> Spec:
     return operand if isinstance(operand, Spec) else Spec(numeric(np.asarray(operand).dtype), ())
 
 
+def operand_shape(operand: Spec | Scalar) -> Shape:
+    """Unlike `operand_spec`, this takes an int of any size, as NumPy does beside an array of floats."""
+    return operand.shape if isinstance(operand, Spec) else ()
+
+
 def numeric(dtype: DType) -> DType:
     """`dtype`, provided that a tensor can have it."""
     if dtype.kind not in NUMERIC_KINDS:

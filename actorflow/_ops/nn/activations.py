@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from actorflow._ops.nn.checks import as_spec, float_dtype, real_dtype, working_dtype
-from actorflow._ops.shapes import broadcast
+from actorflow._ops.nn.checks import float_dtype, real_dtype, working_dtype
+from actorflow._ops.shapes import broadcast, operand_shape
 from actorflow._ops.spec import Array, DType, Spec
 from actorflow._ops.table import Op
 
@@ -24,15 +24,15 @@ _ERFC_DEGREES = {4: 9, 8: 24}  # by item size
 
 
 def _real_rule(x: Any) -> Spec:
-    return Spec(real_dtype(x), as_spec(x).shape)
+    return Spec(real_dtype(x), operand_shape(x))
 
 
 def _float_rule(x: Any, **_: bool) -> Spec:
-    return Spec(float_dtype(x), as_spec(x).shape)
+    return Spec(float_dtype(x), operand_shape(x))
 
 
 def _sloped_rule(x: Any, slope: Any) -> Spec:
-    return Spec(float_dtype(x, slope), broadcast(as_spec(x).shape, as_spec(slope).shape))
+    return Spec(float_dtype(x, slope), broadcast(operand_shape(x), operand_shape(slope)))
 
 
 def relu(xp: Any, x: Array, out: Array = None) -> Array:

@@ -6,16 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from actorflow._ops.shapes import operand_spec
 from actorflow._ops.spec import DType, Spec
 
 
-def as_spec(x: Any) -> Spec:
-    """An operand's spec, where a Python scalar counts as the 0-d array that NumPy makes of it."""
-    return x if isinstance(x, Spec) else Spec(np.dtype(type(x)), ())
-
-
 def of_rank(what: str, x: Any, *ranks: int) -> Spec:
-    spec = as_spec(x)
+    spec = operand_spec(x)
     if spec.ndim not in ranks:
         raise ValueError(f"{what} must have {' or '.join(map(str, ranks))} dimensions, not {spec.ndim}")
     return spec

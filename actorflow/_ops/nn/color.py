@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from actorflow._ops.nn.checks import as_spec, float_dtype, of_rank, working_dtype
+from actorflow._ops.nn.checks import float_dtype, of_rank, working_dtype
+from actorflow._ops.shapes import operand_shape
 from actorflow._ops.spec import Array, Spec
 from actorflow._ops.table import Op
 
 
 def _rule(x: Any, *amounts: Any) -> Spec:
-    if as_spec(x).shape[-1:] not in ((3,), (None,)):
+    if operand_shape(x)[-1:] not in ((3,), (None,)):
         raise ValueError("the last axis must have 3 channels")
     for amount in amounts:
         of_rank("the amount", amount, 0)

@@ -15,7 +15,7 @@ import numpy as np
 
 from actorflow._ops.nn import blocks, depthwise, layers, winograd
 from actorflow._ops.nn.blocks import Budget
-from actorflow._ops.nn.checks import as_spec, of_rank
+from actorflow._ops.nn.checks import of_rank
 from actorflow._ops.nn.layers import Finish
 from actorflow._ops.nn.windows import (
     Axes,
@@ -179,7 +179,7 @@ def convolve(
 def _conv_rule(
     x: Any, filters: Any, *extras: Any, strides: PerAxis, padding: Padding, dilation: PerAxis, activation: Any
 ) -> Spec:
-    rank = spatial_rank(as_spec(x))
+    rank = spatial_rank(x)
     *taps, depth, width = of_rank("the filters", filters, rank + 2).shape
     channels = x.shape[-1]
     if channels is not None and depth is not None and channels != depth:
@@ -216,7 +216,7 @@ def _as_grouped(channels: Any, shape: tuple[Any, ...]) -> tuple[Any, ...]:
 
 
 def _depthwise_rule(x: Any, filters: Any, *extras: Any, **attrs: Any) -> Spec:
-    of_rank("the filters", filters, spatial_rank(as_spec(x)) + 2)
+    of_rank("the filters", filters, spatial_rank(x) + 2)
     grouped = Spec(filters.dtype, _as_grouped(x.shape[-1], filters.shape))
     return _conv_rule(Spec(x.dtype, (*x.shape[:-1], None)), grouped, *extras, **attrs)
 

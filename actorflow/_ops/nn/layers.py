@@ -13,8 +13,8 @@ from typing import Any
 from actorflow._ops.nn import blocks
 from actorflow._ops.nn.activations import FUSIBLE, leaky_relu
 from actorflow._ops.nn.blocks import MULTIPLY_NANOSECONDS, STORE_NANOSECONDS, Budget
-from actorflow._ops.nn.checks import as_spec, of_rank, one_of, real_dtype, working_dtype
-from actorflow._ops.shapes import same_dim
+from actorflow._ops.nn.checks import of_rank, one_of, real_dtype, working_dtype
+from actorflow._ops.shapes import operand_shape, same_dim
 from actorflow._ops.spec import Array, Dim, DType, Spec
 from actorflow._ops.table import Op
 from actorflow._ops.workspace import assign, derived, do, empty, recording, run_blocks, scratch
@@ -118,7 +118,7 @@ def for_products(xp: Any, weights: Array, rows: int, most: int) -> Array:
 
 
 def _dense_rule(x: Any, weights: Any, *extras: Any, activation: str | None) -> Spec:
-    if as_spec(x).ndim == 0:
+    if not operand_shape(x):
         raise ValueError("the input must have at least 1 dimension")
     depth, width = of_rank("the weights", weights, 2).shape
     same_dim("the input's last axis and the weights' first", x.shape[-1], depth)
@@ -166,7 +166,7 @@ def _dense_in_blocks(
 
 
 def _bias_rule(x: Any, *extras: Any, activation: str | None) -> Spec:
-    if as_spec(x).ndim == 0:
+    if not operand_shape(x):
         raise ValueError("the input must have at least 1 dimension")
     return Spec(layer_dtype(x, x, extras, x.shape[-1], activation), x.shape)
 

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from actorflow._ops.nn.blocks import delivered
-from actorflow._ops.nn.checks import as_spec, float_dtype, integer_dtype, of_rank, working_dtype
-from actorflow._ops.shapes import axes_of, broadcast, same_dim
+from actorflow._ops.nn.checks import float_dtype, integer_dtype, of_rank, working_dtype
+from actorflow._ops.shapes import axes_of, broadcast, operand_shape, same_dim
 from actorflow._ops.spec import Array, Dim, Parts, Spec
 from actorflow._ops.table import Op
 
@@ -23,7 +23,7 @@ def _wide(x: Array) -> Array:
 
 
 def _softmax_rule(x: Any, axis: int) -> Spec:
-    normalize_axis_index(axis, as_spec(x).ndim)
+    normalize_axis_index(axis, len(operand_shape(x)))
     return Spec(float_dtype(x), x.shape)
 
 
@@ -57,7 +57,7 @@ def _log_softmax(xp: Any, x: Array, axis: int, out: Array = None) -> Array:
 
 def _cross_entropy_rule(logits: Any, labels: Any) -> Spec:
     _softmax_rule(logits, -1)
-    return Spec(float_dtype(logits, labels), broadcast(logits.shape, as_spec(labels).shape)[:-1])
+    return Spec(float_dtype(logits, labels), broadcast(logits.shape, operand_shape(labels))[:-1])
 
 
 def _cross_entropy(xp: Any, logits: Array, labels: Array) -> Array:
@@ -82,7 +82,7 @@ def _sparse_cross_entropy(xp: Any, logits: Array, labels: Array) -> Array:
 
 
 def _channels(x: Any) -> Dim:
-    if as_spec(x).ndim == 0:
+    if not operand_shape(x):
         raise ValueError("the input must have at least 1 dimension, for its channels")
     channels: Dim = x.shape[-1]
     return channels
@@ -153,7 +153,7 @@ def _standardized(xp: Any, x: Array, axes: tuple[int, ...], epsilon: float, cent
 def _layer_norm_rule(x: Any, scale: Any, offset: Any, axis: int | tuple[int, ...], **_: Any) -> Spec:
     _channels(x)
     axes_of(axis, x.ndim)
-    shape = broadcast(x.shape, as_spec(scale).shape, as_spec(offset).shape)
+    shape = broadcast(x.shape, operand_shape(scale), operand_shape(offset))
     if len(shape) != x.ndim or any(
         a == 1 and b not in (1, None) for a, b in zip(x.shape, shape, strict=True)
     ):
@@ -176,7 +176,7 @@ def _layer_norm(xp: Any, x: Array, scale: Array, offset: Array, axis: Any, **att
 
 
 def _group_norm_rule(x: Any, scale: Any, offset: Any, groups: int, epsilon: float) -> Spec:
-    if as_spec(x).ndim < 2:
+    if len(operand_shape(x)) < 2:
         raise ValueError("the input must be [batch, ..., channels]")
     if groups < 1 or (x.shape[-1] or 0) % groups:
         raise ValueError(f"{x.shape[-1]} channels cannot be shared among {groups} groups")

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from actorflow._ops.nn import blocks
-from actorflow._ops.nn.checks import as_spec, float_dtype, of_rank, real_dtype, working_dtype
+from actorflow._ops.nn.checks import float_dtype, of_rank, real_dtype, working_dtype
 from actorflow._ops.nn.windows import (
     Axes,
     Axis,
@@ -105,7 +105,7 @@ def _pool(xp: Any, kind: str, x: Array, settings: tuple[Any, ...], out: Array) -
 
 
 def _pooled_shape(x: Any, window: PerAxis, strides: PerAxis, padding: Padding, dilation: PerAxis) -> Shape:
-    sizes = per_axis("window", window, spatial_rank(as_spec(x)))
+    sizes = per_axis("window", window, spatial_rank(x))
     return (x.shape[0], *window_counts(x.shape[1:-1], sizes, strides, dilation, padding), x.shape[-1])
 
 
@@ -207,7 +207,7 @@ def _patches(
 
 
 def _dilate_rule(x: Any, filters: Any, strides: PerAxis, padding: Padding, dilation: PerAxis) -> Spec:
-    *taps, depth = of_rank("the filters", filters, spatial_rank(as_spec(x)) + 1).shape
+    *taps, depth = of_rank("the filters", filters, spatial_rank(x) + 1).shape
     channels = same_dim("the channels of the input and the filters", x.shape[-1], depth)
     counts = window_counts(x.shape[1:-1], tuple(taps), strides, dilation, padding)
     return Spec(real_dtype(x, filters), (x.shape[0], *counts, channels))

@@ -11,7 +11,6 @@ import numpy as np
 
 from actorflow._ops.nn import blocks, resampling
 from actorflow._ops.nn.checks import (
-    as_spec,
     float_dtype,
     integer_dtype,
     of_rank,
@@ -112,7 +111,7 @@ def _interpolate(xp: Any, x: Array, samplings: list[Sampling], out: Array) -> Ar
 
 
 def _resized_shape(x: Any, size: Ints) -> tuple[Any, ...]:
-    rank = spatial_rank(as_spec(x))
+    rank = spatial_rank(x)
     if len(size) != rank or min(size) < 1:
         raise ValueError(f"the size must be {rank} positive ints, not {size}")
     if 0 in x.shape[1:-1]:

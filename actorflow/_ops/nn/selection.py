@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from actorflow._ops.nn.checks import as_spec, integer_dtype, of_rank, real_dtype
+from actorflow._ops.nn.checks import integer_dtype, of_rank, real_dtype
+from actorflow._ops.shapes import operand_shape
 from actorflow._ops.spec import Array, Dim, DType, Parts, Spec
 from actorflow._ops.table import Op
 
@@ -16,7 +17,7 @@ _PARTITIONED_FROM = 512  # elements, below which one sort is quicker than the pa
 
 
 def _top_k_rule(x: Any, k: int, axis: int) -> Parts:
-    axis = normalize_axis_index(axis, as_spec(x).ndim)
+    axis = normalize_axis_index(axis, len(operand_shape(x)))
     if k < 0 or (x.shape[axis] is not None and k > x.shape[axis]):
         raise ValueError(f"k must be from 0 to the length of the axis, {x.shape[axis]}, not {k}")
     shape = (*x.shape[:axis], k, *x.shape[axis + 1 :])
@@ -77,7 +78,7 @@ def _top_k_unsorted(xp: Any, x: Array, k: int) -> tuple[Array, Array]:
 
 def _one_hot_rule(indices: Any, depth: int, axis: int, dtype: DType) -> Spec:
     integer_dtype(indices)
-    shape = as_spec(indices).shape
+    shape = operand_shape(indices)
     if depth < 0:
         raise ValueError(f"the depth cannot be negative, but is {depth}")
     axis = normalize_axis_index(axis, len(shape) + 1)

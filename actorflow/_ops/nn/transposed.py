@@ -11,7 +11,7 @@ import math
 from typing import Any
 
 from actorflow._ops.nn import layers
-from actorflow._ops.nn.checks import as_spec, of_rank
+from actorflow._ops.nn.checks import of_rank
 from actorflow._ops.nn.convolution import convolve
 from actorflow._ops.nn.windows import (
     Axis,
@@ -58,7 +58,7 @@ def _rule(
     size: Ints | None,
     groups: int,
 ) -> Spec:
-    rank = spatial_rank(as_spec(x))
+    rank = spatial_rank(x)
     *_, outputs, inputs = of_rank("the filters", filters, rank + 2).shape
     inputs = same_dim("the input's channels and the filters' last axis", x.shape[-1], inputs)
     if groups < 1 or (inputs or 0) % groups:

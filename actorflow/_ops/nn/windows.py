@@ -10,7 +10,8 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from actorflow._ops.spec import Dim, Shape, Spec
+from actorflow._ops.shapes import operand_shape
+from actorflow._ops.spec import Dim, Scalar, Shape, Spec
 
 Ints: TypeAlias = tuple[int, ...]
 PerAxis: TypeAlias = int | Ints
@@ -36,10 +37,11 @@ class Axis(NamedTuple):
 Axes: TypeAlias = tuple[Axis, ...]
 
 
-def spatial_rank(x: Spec) -> int:
-    if not 3 <= x.ndim <= 5:
-        raise ValueError(f"the input must be [batch, 1 to 3 spatial axes, channels], not of rank {x.ndim}")
-    return x.ndim - 2
+def spatial_rank(x: Spec | Scalar) -> int:
+    rank = len(operand_shape(x))
+    if not 3 <= rank <= 5:
+        raise ValueError(f"the input must be [batch, 1 to 3 spatial axes, channels], not of rank {rank}")
+    return rank - 2
 
 
 def per_axis(what: str, value: PerAxis, rank: int) -> Ints:
