@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import threading
 from collections.abc import Callable, Iterator, Mapping
@@ -25,7 +26,7 @@ from actorflow.errors import FailedPreconditionError, InvalidArgumentError
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
-    from actorflow._graph.builder import OperationBuilder
+    from actorflow._graph.builder import EagerBuilder, OperationBuilder
 
 
 @dataclass(frozen=True)
@@ -149,10 +150,8 @@ class EagerSession(Context):
 
     def op_builder(self, type: str, name: str | None = None) -> OperationBuilder:
         """A builder for one op of a TensorFlow type, which runs when it is built."""
-        from actorflow._graph.builder import eager_builder
-
         self._engine.check_open()
-        return eager_builder(self, type, name)
+        return _builder_class()(self, type, name)
 
     def wait(self) -> None:
         """Block until all the work submitted so far is done. Failures stay with their tensors."""
@@ -238,6 +237,14 @@ class EagerSession(Context):
         state = " (closed)" if self._engine.closing else ""
         devices = ", ".join(map(str, self.devices)) if self._names else "a cluster that it has yet to ask"
         return f"<EagerSession on {devices}{state}>"
+
+
+@functools.cache
+def _builder_class() -> type[EagerBuilder]:
+    """Imported at the first use, since it brings in protobuf and every op type."""
+    from actorflow._graph.builder import EagerBuilder
+
+    return EagerBuilder
 
 
 def _raise_any(asked: list[tuple[Lane, Waiter]]) -> None:

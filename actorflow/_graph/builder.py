@@ -227,7 +227,7 @@ class EagerOperation(BaseOperation):
         return self._outputs[index]
 
 
-class _EagerBuilder(OperationBuilder):
+class EagerBuilder(OperationBuilder):
     def __init__(self, session: EagerSession, type: str, name: str | None) -> None:
         super().__init__(type, name)
         self._session = session
@@ -271,7 +271,3 @@ def _bring(value: Any, place: Device) -> Tensor:
     if isinstance(value, GraphTensor):
         raise InvalidTypeError(f"the graph tensor {value.name!r} cannot be the input of an eager op")
     return place._take(value)
-
-
-def eager_builder(session: EagerSession, type: str, name: str | None) -> OperationBuilder:
-    return _EagerBuilder(session, type, name)

@@ -19,6 +19,7 @@ from actorflow._engine.engine import CLOSED, deadline_after
 from actorflow._engine.lane import Lane
 from actorflow._engine.scheduler import Waiter
 from actorflow._graph.admission import admit, admit_async, must_wait
+from actorflow._graph.dumps import Dumps
 from actorflow._graph.launcher import Launched, Launcher
 from actorflow._graph.node import Node
 from actorflow._graph.options import Settings, default_settings, read_options
@@ -42,7 +43,7 @@ from actorflow.errors import (
 
 _OPTIONS_KEPT = 256
 
-Parts = dict[Segment, Sequence[Array]]
+Outputs = dict[Segment, Sequence[Array]]
 
 
 class Executor:
@@ -55,7 +56,7 @@ class Executor:
         self._default_lane = self._engine.lanes[0]
         self._has_choice = len(self._engine.lanes) > 1
         self._initializing: dict[str, threading.RLock] = {}
-        self._dumps: Any = None
+        self._dumps = Dumps()
         self._read_options: dict[tuple[bytes, str], Settings] = {}
         self._is_closing = False
         self._active: dict[object, int] = {}  # each run in progress, with its thread
@@ -139,7 +140,7 @@ class Executor:
                 admit(self._engine, segment.lane or lane, segment, feeds, deadline)
         launched = self.launcher.launch(plan, lane, feeds, settings)
         del feeds
-        parts: Parts = {}
+        parts: Outputs = {}
         try:
             if settings.watches:
                 self._dump(plan, launched, settings, deadline)
@@ -168,7 +169,7 @@ class Executor:
                 await admit_async(engine, target, segment, feeds, deadline)
         launched = self.launcher.launch(plan, lane, feeds, settings)
         del feeds
-        parts: Parts = {}
+        parts: Outputs = {}
         try:
             if settings.watches:
                 await waiting.in_thread(functools.partial(self._dump, plan, launched, settings, deadline))
@@ -237,7 +238,9 @@ class Executor:
             lanes = dict.fromkeys(result.kind.lane for _, result, _ in launched)
             raise ResourceExhaustedError("".join([str(error), *map(self.launcher.listing, lanes)])) from None
 
-    def _finish(self, plan: Plan, lane: Lane, parts: Parts, settings: Settings, metadata: Any) -> list[Array]:
+    def _finish(
+        self, plan: Plan, lane: Lane, parts: Outputs, settings: Settings, metadata: Any
+    ) -> list[Array]:
         if metadata is not None:
             self._report(plan, lane, parts, settings, metadata)
         results: list[Any] = [None] * len(plan.request.fetches)
@@ -248,8 +251,6 @@ class Executor:
 
     def _dump(self, plan: Plan, launched: Launched, settings: Settings, deadline: float | None) -> None:
         """Wait for a run, and write what its watches saw, also where it failed."""
-        from actorflow._graph.metadata import Dumps
-
         watched = []
         for segment, result, awaited in launched:
             try:
@@ -261,10 +262,9 @@ class Executor:
                     raise
             else:
                 watched += read_report(arrays[len(segment.fetches) :])[1]
-        self._dumps = self._dumps or Dumps()
         self._dumps.write(plan, watched, settings)
 
-    def _report(self, plan: Plan, lane: Lane, parts: Parts, settings: Settings, target: Any) -> None:
+    def _report(self, plan: Plan, lane: Lane, parts: Outputs, settings: Settings, target: Any) -> None:
         from actorflow._graph import metadata
 
         def name_of(placed: Lane | None) -> str:
@@ -378,7 +378,7 @@ def _check_metadata(metadata: Any) -> None:
         raise InvalidTypeError(f"run_metadata is a RunMetadata to fill in, not a {type(metadata).__name__}")
 
 
-def _run_here(plan: Plan, arrays: Sequence[Array], settings: Settings) -> Parts:
+def _run_here(plan: Plan, arrays: Sequence[Array], settings: Settings) -> Outputs:
     (segment,) = plan.segments
     call = segment.bound.get(settings.mode)
     if call is None:

@@ -1,7 +1,7 @@
 """Hands a plan's segments to the engine, and keeps a session's variables.
 
 Each segment is one op. The engine orders it after its inputs, wherever they are computed, so a whole run
-is submitted at once and nothing here waits.
+is submitted at once, without waiting for a result.
 """
 
 from __future__ import annotations
@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 import threading
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from actorflow._eager.session import EagerSession
@@ -20,7 +20,7 @@ from actorflow._graph.planner import Plan, Segment
 from actorflow._graph.resources import TurnTaking
 from actorflow._graph.tracing.variables import variable_key
 from actorflow._invalid import as_ours
-from actorflow._ops.plan import ABSENT, BUNDLE, INSTRUMENT, RUN, TAIL
+from actorflow._ops.plan import ABSENT, BUNDLE, INSTRUMENT, RUN, TAIL, is_absent
 from actorflow._ops.spec import UNKNOWN, Array, Parts, Spec
 from actorflow._ops.table import PART, Attrs, Op
 from actorflow._plan.executable import Executable, Mode, is_brief
@@ -69,7 +69,7 @@ class Launcher:
         self._homes: dict[str, Lane] = {}
         self.values: dict[str, Value] = {}
         """Each variable's value after the runs submitted so far."""
-        self.updating = threading.RLock()
+        self._updating = threading.RLock()
         """Held while `values` are read and replaced, which makes a run's updates atomic."""
 
     def home_of(self, node: Node) -> Lane:
@@ -82,20 +82,27 @@ class Launcher:
                 raise as_ours(error, f"{node} asks for a device") from None
         return self._homes[key]
 
+    def snapshot(self, keys: Iterable[str]) -> dict[str, Array]:
+        """Those of these variables that have a value, all at one point in the order of runs. Waits."""
+        with self._updating:
+            values = dict(self.values)
+        arrays = {key: self._engine.fetch(values[key]) for key in keys if key in values}
+        return {key: array for key, array in arrays.items() if not is_absent(array)}
+
     def restore(self, arrays: Mapping[Node, Array]) -> None:
         """Replace variables' values, all at one point in the order of runs, once the devices have them."""
         fresh = {node: self._engine.put(self.home_of(node), array) for node, array in arrays.items()}
         for value in fresh.values():
             self._engine.fetch(value, OUTCOME)
             value.kind = value.kind.lane.kind(UNKNOWN)
-        with self.updating:
+        with self._updating:
             self.values |= {variable_key(node): value for node, value in fresh.items()}
 
     def launch(self, plan: Plan, anywhere: Lane, feeds: Sequence[Any], settings: Settings) -> Launched:
         """Submit a run. A large feed may be a value that is on a device already."""
         if not plan.cells:
             return self._launch(plan, anywhere, feeds, settings, {})
-        with self.updating:
+        with self._updating:
             updated: dict[str, Value] = {}
             launched = self._launch(plan, anywhere, feeds, settings, updated)
             self.values |= updated

@@ -1,13 +1,11 @@
-"""What a run reports about itself: step stats, partition graphs and the dumps of watched tensors."""
+"""What a run reports about itself: step stats and partition graphs."""
 
 from __future__ import annotations
 
 import contextlib
-import hashlib
 import itertools
-import threading
+import re
 import time
-import urllib.parse
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -16,18 +14,12 @@ import numpy as np
 from actorflow._engine.lane import Lane
 from actorflow._graph.exporting import PRODUCER, input_name, node_defs
 from actorflow._graph.node import Edge, Node
-from actorflow._graph.options import Settings
 from actorflow._graph.planner import Plan
-from actorflow._ops.spec import Array
-from actorflow._plan.instruments import MAX_WATCHED_BYTES
 from actorflow._plan.program import statements_in
 from actorflow._proto import GraphDef, NodeDef, StepStats
 from actorflow._proto.values import attr_to_proto, dtype_to_proto, shape_to_proto
 from actorflow._tracing import Span
-from actorflow.errors import ResourceExhaustedError, UnimplementedError
-
-_LONGEST_NAME = 120
-_BLOCK_BYTES = 4096
+from actorflow.errors import UnimplementedError
 
 DeviceNamer = Callable[[Lane | None], str]
 
@@ -43,8 +35,9 @@ def step_stats(plan: Plan, spans: Mapping[str, Sequence[Span]], name_of: DeviceN
         for node in idle.get(device, ()):
             _describe(records.add(), node.name, node.type, node, began, began)
         for name, run in itertools.groupby(spans.get(device, ()), lambda span: span[0]):
-            first, *_, last = [*(each := list(run)), each[-1]]
-            kind, *spec = last[1].split(" ")
+            each = list(run)
+            first, last = each[0], each[-1]
+            kind, *spec = re.findall(r"[^][, ]+", last[1])  # the type, and the result's dtype and sizes
             record = records.add(thread_id=last[4])
             _describe(record, name, kind, nodes.get(name), first[2], last[3])
             if spec and spec[0] != "object":
@@ -145,52 +138,3 @@ def _definitions(node: Node, names: set[str]) -> list[NodeDef]:
     except UnimplementedError:
         inputs = [*map(input_name, node.inputs), *[f"^{control.name}" for control in node.controls]]
         return [NodeDef(name=node.name, op=node.type, input=inputs)]
-
-
-class Dumps:
-    """Writes a session's watched tensors as `.npy` files, within a limit on their bytes."""
-
-    def __init__(self) -> None:
-        self._nbytes = 0
-        self._lock = threading.Lock()
-
-    def write(self, plan: Plan, watched: Sequence[tuple[int, Array]], settings: Settings) -> None:
-        with self._lock:
-            if settings.resets_dumped_bytes:
-                self._nbytes = 0
-            serials = itertools.count(time.time_ns() // 1000)
-            for number, array in watched:
-                name, slot, probe = plan.watched[number]
-                wanted = [
-                    x
-                    for x in settings.watches
-                    if x.probe == probe and (x.node, x.slot) in (("*", -1), (name, slot))
-                ]
-                stem = f"{_escaped(name)}_{slot}_{probe}_step{settings.global_step}"
-                for folder in dict.fromkeys(folder for watch in wanted for folder in watch.folders):
-                    self._charge(array)
-                    folder.mkdir(parents=True, exist_ok=True)
-                    for serial in serials:
-                        with (
-                            contextlib.suppress(FileExistsError),
-                            open(folder / f"{stem}_{serial}.npy", "xb") as file,
-                        ):
-                            np.save(file, array, allow_pickle=False)
-                            break
-
-    def _charge(self, array: Array) -> None:
-        nbytes = self._nbytes + max(array.nbytes, _BLOCK_BYTES)
-        if nbytes > MAX_WATCHED_BYTES:
-            raise ResourceExhaustedError(
-                f"this session's tensor watches would dump more than {MAX_WATCHED_BYTES:,} bytes; "
-                "set debug_options.reset_disk_byte_usage to count afresh"
-            )
-        self._nbytes = nbytes
-
-
-def _escaped(name: str) -> str:
-    quoted = urllib.parse.quote(name, safe="")
-    quoted = f"%2E{quoted[1:]}" if quoted.startswith(".") else quoted
-    if len(quoted) <= _LONGEST_NAME:
-        return quoted
-    return f"{quoted[:_LONGEST_NAME]}-{hashlib.sha256(name.encode()).hexdigest()[:12]}"

@@ -20,7 +20,6 @@ from actorflow._graph.request import LEAVES, Call, flat_feeds, leaves_of, rebuil
 from actorflow._graph.runner import Runner
 from actorflow._graph.tracing.variables import variable_key, variable_spec
 from actorflow._invalid import InvalidTypeError
-from actorflow._ops.plan import is_absent
 from actorflow.errors import FailedPreconditionError
 
 
@@ -164,10 +163,8 @@ class Session:
         executor, variables = self._executor, self._variables()
         with executor.active():
             executor.initialize(list(variables.values()))
-            with executor.launcher.updating:
-                values = dict(executor.launcher.values)
-            arrays = {key: self._eager._engine.fetch(values[key]) for key in variables if key in values}
-        if unset := [key for key in variables if key not in arrays or is_absent(arrays[key])]:
+            arrays = executor.launcher.snapshot(variables)
+        if unset := [key for key in variables if key not in arrays]:
             raise FailedPreconditionError(
                 f"cannot save variables that have no value: {', '.join(map(repr, unset))}"
             )

@@ -9,7 +9,7 @@ import pytest
 
 import actorflow as af
 from actorflow import errors
-from actorflow._graph import metadata as reports
+from actorflow._graph import dumps
 from tests.graph.building import counting_loop, fresh_name, import_text, op, out, same
 from tests.helpers import eventually
 
@@ -205,7 +205,7 @@ def test_watches_see_every_round_of_a_loop_within_a_limit(graph, runs, tmp_path,
     runs.run(total, feeds, everything)
     count = len(list((tmp_path / "all").iterdir()))
     assert count > 30
-    monkeypatch.setattr(reports, "MAX_WATCHED_BYTES", 4096 * count)
+    monkeypatch.setattr(dumps, "MAX_WATCHED_BYTES", 4096 * count)
     runs.run(total, feeds, everything)
     everything.debug_options.reset_disk_byte_usage = False
     with pytest.raises(errors.ResourceExhaustedError, match="reset_disk_byte_usage"):
