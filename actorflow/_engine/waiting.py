@@ -168,6 +168,10 @@ def _listener(lane: Lane, loop: Any, in_trio: bool) -> _Listener | None:
     return listener
 
 
+def _is_asyncio(loop: Any) -> bool:
+    return hasattr(loop, "call_soon")
+
+
 def _current_loop() -> tuple[Any, Any]:
     """The running loop, and `trio` if it is trio's."""
     loop = running_loop()
@@ -175,7 +179,7 @@ def _current_loop() -> tuple[Any, Any]:
         raise FailedPreconditionError(
             "awaiting needs trio or asyncio; from plain code call the blocking form"
         )
-    return loop, None if hasattr(loop, "call_soon") else sys.modules["trio"]
+    return loop, None if _is_asyncio(loop) else sys.modules["trio"]
 
 
 def checkpoint() -> Awaitable[None]:
@@ -210,36 +214,46 @@ async def wait(lane: Lane, waiter: Waiter, deadline: float | None = None) -> Non
     lane.spins = time.monotonic() - began < 2 * SPIN_SECONDS
 
 
+class _Alarm:
+    """Wakes a task from any thread. Thousands may sleep at once, so it is one object and not closures."""
+
+    __slots__ = ("_loop", "_thread", "signal")
+
+    def __init__(self, loop: Any, trio: Any) -> None:
+        self._loop, self._thread = loop, threading.get_ident()
+        self.signal = trio.Event() if trio else loop.create_future()
+
+    def __call__(self) -> None:
+        loop = self._loop
+        if self._thread == threading.get_ident() and running_loop() is loop:
+            self.rouse()
+        else:
+            with contextlib.suppress(RuntimeError):  # the loop has ended
+                (loop.call_soon_threadsafe if _is_asyncio(loop) else loop.run_sync_soon)(self.rouse)
+
+    def rouse(self) -> None:
+        if not _is_asyncio(self._loop):
+            self.signal.set()
+        elif not self.signal.done():
+            self.signal.set_result(None)
+
+
 async def settled(waiter: Waiter, deadline: float | None = None) -> None:
     """Sleep until some thread settles `waiter`, or until `deadline`."""
     loop, trio = _current_loop()
-    thread = threading.get_ident()
-    seconds = float("inf") if deadline is None else max(deadline - time.monotonic(), 0)
-    if trio:
-        event = trio.Event()
-        rouse, call_soon = event.set, loop.run_sync_soon
-    else:
-        future = loop.create_future()
-        rouse, call_soon = (lambda: future.done() or future.set_result(None)), loop.call_soon_threadsafe
-
-    def wake() -> None:
-        if thread == threading.get_ident() and running_loop() is loop:
-            rouse()
-        else:
-            with contextlib.suppress(RuntimeError):  # the loop has ended
-                call_soon(rouse)
-
-    waiter.wake = wake
+    waiter.wake = alarm = _Alarm(loop, trio)
     timer = None
     try:
         if waiter.done:
             return
-        if trio:
-            with trio.move_on_after(seconds):
-                await event.wait()
+        if deadline is None:
+            await (alarm.signal.wait() if trio else alarm.signal)
+        elif trio:
+            with trio.move_on_after(max(deadline - time.monotonic(), 0)):
+                await alarm.signal.wait()
         else:
-            timer = None if deadline is None else loop.call_later(seconds, rouse)
-            await future
+            timer = loop.call_later(deadline - time.monotonic(), alarm.rouse)
+            await alarm.signal
     finally:
         waiter.wake = None
         if timer is not None:
