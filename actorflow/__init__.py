@@ -46,7 +46,13 @@ _LAZY_NAMES = {
     "Runner": "actorflow._graph.runner",
     "Session": "actorflow._graph.session",
 }
-_ELSEWHERE = {"constant": "af.asarray", "placeholder": "graph.placeholder", "tensor": "af.asarray"}
+_ELSEWHERE = {
+    "cast": "af.astype",
+    "constant": "af.asarray",
+    "convert_to_tensor": "af.asarray",
+    "placeholder": "graph.placeholder",
+    "tensor": "af.asarray",
+}
 
 
 def _advice(name: str) -> str:
@@ -55,6 +61,8 @@ def _advice(name: str) -> str:
         return ""
     if name in _ELSEWHERE:
         return f"; use {_ELSEWHERE[name]}"
+    if (reduction := name.removeprefix("reduce_")) in globals():
+        return f"; use af.{reduction}"
     if callable(vars(_importlib.import_module("numpy")).get(name)):
         return f"; use numpy.{name}: NumPy's functions take tensors"
     return f"; use af.nn.{name}" if name in __getattr__("nn").__all__ else ""

@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 import numpy as np
 
@@ -44,6 +44,16 @@ def default_rng(seed: int | Sequence[int] | None = None, *, device: DeviceLike =
     Without a device, a draw is made where its first tensor argument lives, else on the default device.
     """
     return Generator(seed, device=device)
+
+
+def __getattr__(name: str) -> NoReturn:
+    method = {"rand": "random", "randint": "integers", "randn": "standard_normal"}.get(name, name)
+    advice = ""
+    if name == "seed":
+        advice = "; use af.random.default_rng(seed)"
+    elif not name.startswith("_") and hasattr(Generator, method):
+        advice = f"; use af.random.default_rng().{method}"
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}{advice}")
 
 
 class Generator:

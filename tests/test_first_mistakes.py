@@ -1,5 +1,6 @@
 """What a new user is likely to try. Each error must say what to do instead."""
 
+import asyncio
 import contextlib
 import json
 import time
@@ -8,8 +9,10 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import trio
 
 import actorflow as af
+from actorflow._eager.naming import DeviceName
 
 
 def after_closing(x):
@@ -41,6 +44,17 @@ def too_impatient(x):
         slow.cancel()
 
 
+async def made_async(x):
+    return x
+
+
+def awaiting_a_graph_tensor(x):
+    async def main():
+        await graph_tensor()
+
+    asyncio.run(main())
+
+
 MISTAKES = {
     "before its `with` block ends": after_closing,
     "put `await` before it": put_without_await,
@@ -58,6 +72,14 @@ MISTAKES = {
     "use af.nn.relu": lambda x: af.relu(x),
     "use numpy.median": lambda x: af.median(x),
     "use af.asarray": lambda x: af.constant(1),
+    "use af.sum": lambda x: af.reduce_sum(x),
+    "use af.astype": lambda x: af.cast(x, af.int32),
+    "use af.random.default_rng().standard_normal": lambda x: af.random.randn(3),
+    "use af.random.default_rng(seed)": lambda x: af.random.seed(0),
+    "await session.run_async(": awaiting_a_graph_tensor,
+    "with `def`, not `async def`": lambda x: af.kernel(made_async)(x).numpy(),
+    "(af.float32, [None, 3])": lambda x: af.Graph().placeholder((None, 3)),
+    "see graph.operations()": lambda x: af.Graph().tensor("y"),
 }
 
 
@@ -78,7 +100,7 @@ def test_a_notebook_shows_a_new_tensors_value_or_failure(session):
 
 def spans_in(path):
     events = json.loads(path.read_text())["traceEvents"]
-    lanes = {event["pid"]: event["args"]["name"][-5:] for event in events if event["ph"] == "M"}
+    lanes = {event["pid"]: event["args"]["name"] for event in events if event["ph"] == "M"}
     return {(lanes[e["pid"]], e["name"]): e for e in events if e["ph"] == "X"}
 
 
@@ -86,9 +108,39 @@ def test_a_trace_shows_what_moved_and_when(session, tmp_path):
     with session.trace(tmp_path / "trace.json"):
         af.kernel(lambda: time.sleep(0.02) or np.ones(3)).on("cpu:0")().to_device("cpu:1").numpy()
     spans = spans_in(tmp_path / "trace.json")
-    steps = [spans["CPU:0", "<lambda>"], spans["CPU:0", "send"], spans["CPU:1", "receive"]]
+    steps = [spans["cpu:0", "<lambda>"], spans["cpu:0", "send"], spans["cpu:1", "receive"]]
     assert [step["args"]["detail"] for step in steps] == ["float64[3]"] * 3
     assert steps[0]["ts"] < steps[1]["ts"] <= steps[2]["ts"]
+
+
+@pytest.mark.parametrize("run", [trio.run, lambda main: asyncio.run(main())], ids=["trio", "asyncio"])
+def test_async_with_traces_and_leaves_the_loop_running(session, tmp_path, run):
+    order = []
+
+    async def main():
+        with pytest.raises(KeyError):
+            async with session.trace(tmp_path / "abandoned.json"):
+                raise KeyError
+        async with session.trace(tmp_path / "trace.json"):
+            slow = af.kernel(lambda: time.sleep(0.05) or 1).on(session.devices[0])()
+            soon = (
+                asyncio.get_running_loop().call_soon
+                if run is not trio.run
+                else trio.lowlevel.current_trio_token().run_sync_soon
+            )
+            soon(order.append, "another task")
+        order.append("the end of the block")
+        assert slow.ready
+
+    run(main)
+    assert order == ["another task", "the end of the block"]
+    assert spans_in(tmp_path / "trace.json")["cpu:0", "<lambda>"]["dur"] >= 50_000
+    assert not (tmp_path / "abandoned.json").read_text()
+
+
+def test_lanes_of_different_workers_have_titles_that_perfetto_keeps_apart():
+    names = [DeviceName("worker", 0, task, "CPU", 0) for task in range(2)]
+    assert [name.title for name in names] == ["worker:0 cpu:0", "worker:1 cpu:0"]
 
 
 @pytest.mark.parametrize("options", [None, af.RunOptions(inter_op_thread_pool=-1)])
@@ -101,6 +153,6 @@ def test_a_graphs_trace_shows_each_node_inside_its_run(tmp_path, options):
         metadata = af.RunMetadata()
         session.run(y, feeds, options, metadata)
     spans = spans_in(tmp_path / "trace.json")
-    run, node = spans["CPU:0", "run"], spans["CPU:0", "tanh"]
+    run, node = spans["cpu:0", "run"], spans["cpu:0", "tanh"]
     assert run["ts"] <= node["ts"] <= node["ts"] + node["dur"] <= run["ts"] + run["dur"]
     assert not metadata.step_stats.dev_stats

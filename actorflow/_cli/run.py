@@ -14,10 +14,12 @@ import click
 import numpy as np
 
 from actorflow._cli import plain
+from actorflow._eager.naming import DeviceName
 from actorflow._graph.files import replacing
 from actorflow._graph.graph import Graph
 from actorflow._graph.session import Session
 from actorflow._graph.store import GraphTensor
+from actorflow._graph.tracing.tracer import HOW_TO_FEED
 from actorflow._ops.spec import Array, spec_of
 from actorflow._proto import RunMetadata, RunOptions
 from actorflow._tracing import Span, write_timeline
@@ -62,7 +64,12 @@ def command(
     options = RunOptions(trace_level=int(trace is not None), timeout_in_ms=math.ceil((timeout or 0) * 1000))
     metadata = RunMetadata()
     with Session(graph, devices=None if device is None else [device]) as session:
-        results = session.run(tensors, values, options, metadata)
+        try:
+            results = session.run(tensors, values, options, metadata)
+        except InvalidArgumentError as error:
+            raise InvalidArgumentError(
+                str(error).replace(HOW_TO_FEED, "give it with --feed NAME=FILE")
+            ) from error
     with contextlib.ExitStack() as stack:
         if out is not None:
             _write(stack.enter_context(replacing(out)), results)
@@ -120,7 +127,7 @@ def _write(file: BinaryIO, arrays: Mapping[str, Array]) -> None:
 
 def _spans(metadata: RunMetadata) -> dict[str, list[Span]]:
     return {
-        stats.device: [
+        DeviceName.parse(stats.device).title: [
             (
                 x.node_name,
                 x.timeline_label,

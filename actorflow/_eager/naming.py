@@ -59,6 +59,12 @@ class DeviceName(NamedTuple):
         """`cpu:0` for a local device, and the full name for another."""
         return f"{self.type}:{self.index}".lower() if self.job == LOCAL.job else str(self)
 
+    @property
+    def title(self) -> str:
+        """`cpu:0` or `worker:1 cpu:0`. Perfetto takes a full name for a path, and shows only its end."""
+        device = f"{self.type}:{self.index}".lower()
+        return device if self.job == LOCAL.job else f"{self.job}:{self.task} {device}"
+
     def __str__(self) -> str:
         parts = [
             f"/{name}:{value}"

@@ -11,12 +11,12 @@ from dataclasses import dataclass, fields
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from actorflow import _tracing
 from actorflow._array.dispatch import Place, Scopes
 from actorflow._eager.context import Context, Target
 from actorflow._eager.options import BaseOptions
 from actorflow._eager.state import Resource
 from actorflow._eager.tensor import Device, EagerTensor
+from actorflow._eager.trace import Trace
 from actorflow._engine.lane import Lane
 from actorflow._engine.scheduler import Waiter
 from actorflow._invalid import InvalidTypeError
@@ -173,24 +173,12 @@ class EagerSession(Context):
         tensors, nbytes, ops = totals
         return Statistics(tensors, nbytes, ops, devices)
 
-    @contextlib.contextmanager
-    def trace(self, path: str | os.PathLike[str]) -> Iterator[None]:
-        """Write a timeline of the ops submitted in this block, for Perfetto. The end waits for them."""
-        if self._is_tracing:
-            raise FailedPreconditionError("this session is tracing already")
-        with open(path, "a"):  # a path that cannot be written is better known before the work than after
-            pass
-        self._find_devices()
-        self._engine.ask_all(protocol.TRACE, True, start=True)
-        self._is_tracing = True
-        try:
-            yield
-            self.wait()
-        finally:
-            self._is_tracing = False
-            asked = [] if self._engine.closing else self._engine.ask_all(protocol.TRACE, False)
-        self._engine.wait_for(asked)
-        _tracing.write_timeline(path, {str(self._names[lane]): waiter.result or [] for lane, waiter in asked})
+    def trace(self, path: str | os.PathLike[str]) -> Trace:
+        """Write a timeline of the ops submitted in a `with` or `async with` block, for Perfetto.
+
+        The end of the block waits for them.
+        """
+        return Trace(self, path)
 
     # Closing
 

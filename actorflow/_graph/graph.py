@@ -39,6 +39,10 @@ class Graph(NodeStore):
         self, dtype: DTypeLike, shape: Sequence[int | None] | None = None, name: str | None = None
     ) -> GraphTensor:
         """A tensor that each run feeds. None in `shape` is any size, and no shape is any rank."""
+        if isinstance(dtype, list | tuple) or isinstance(shape, int):
+            raise InvalidTypeError(
+                "placeholder takes a dtype and then a list of sizes, as in (af.float32, [None, 3])"
+            )
         return self._build("Placeholder", name, dtype=dtype, shape=shape)
 
     def asarray(

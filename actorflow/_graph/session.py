@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import os
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from types import TracebackType
 from typing import Any, Self
 
 from actorflow._eager.session import EagerSession, Statistics
 from actorflow._eager.tensor import Device
+from actorflow._eager.trace import Trace
 from actorflow._engine import waiting
 from actorflow._graph.executor import Executor
 from actorflow._graph.graph import Graph
@@ -80,11 +80,9 @@ class Session:
         """`start` for trio and asyncio."""
         await self._eager.start_async()
 
-    @contextlib.contextmanager
-    def trace(self, path: str | os.PathLike[str]) -> Iterator[None]:
-        """Write a timeline of the runs in this block, with a span for each node, for Perfetto."""
-        with self._eager.trace(path), self._executor.tracing():
-            yield
+    def trace(self, path: str | os.PathLike[str]) -> Trace:
+        """Write a timeline of the runs in a `with` or `async with` block, with a span for each node."""
+        return Trace(self._eager, path, lambda: self._executor.tracing())  # there may be no executor yet
 
     # Running
 

@@ -6,7 +6,7 @@ import dataclasses
 import re
 import threading
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from actorflow._array.dispatch import Operand, Place, Scopes, host_array
 from actorflow._array.tensor import Tensor
@@ -82,7 +82,9 @@ class NodeStore:
         """The tensor `"op:1"`, or the operation `"op"`."""
         name, index = split_name(text)
         if name not in self._nodes:
-            raise NotFoundError(f"the graph has no node called {name!r}")
+            raise NotFoundError(
+                f"the graph has no node called {name!r}; see graph.operations() or `actorflow inspect`"
+            )
         operation = self._operation(self._nodes[name])
         return operation if index is None else operation.output(index)
 
@@ -337,6 +339,11 @@ class GraphTensor(Tensor):
     def numpy(self) -> NDArray[Any]:
         """Raises: only a run gives a graph's tensor a value."""
         return self._to_host()
+
+    def __await__(self) -> NoReturn:
+        raise InvalidTypeError(
+            f"the graph tensor {self.name!r} has no value; write `await session.run_async(tensor, feeds)`"
+        )
 
     def __repr__(self) -> str:
         dtype = self._declared_dtype

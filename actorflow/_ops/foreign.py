@@ -10,6 +10,7 @@ import io
 import pickle
 import sys
 from collections.abc import Sequence
+from types import CoroutineType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -64,11 +65,17 @@ def _invoke(xp: Any, header: tuple[bytes | None, int], operands: Sequence[Any]) 
     with np.errstate(divide="warn", over="warn", invalid="warn"):  # NumPy's own defaults
         args, kwargs, function = reader.load()
         try:
-            return function(*args, **kwargs)
+            result = function(*args, **kwargs)
         except ValueError as error:
             if "read-only" in str(error):
                 error.add_note("A kernel gets its tensors as read-only arrays; change a .copy() instead.")
             raise
+    if type(result) is CoroutineType:
+        result.close()
+        raise InvalidTypeError(
+            f"nothing on a device awaits {result.__name__}; define it with `def`, not `async def`"
+        )
+    return result
 
 
 def _as_result(xp: Any, results: list[Any], name: str, declared: AnySpec) -> Array:

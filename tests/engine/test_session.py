@@ -144,9 +144,9 @@ def test_a_trace_has_a_lane_for_each_device(session, tmp_path):
     with session.trace(tmp_path / "trace.json"):
         af.tanh(af.ones(3).to_device("cpu:1"))
     events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
-    lanes = {event["pid"]: event["args"]["name"][-5:] for event in events if event["ph"] == "M"}
+    lanes = {event["pid"]: event["args"]["name"] for event in events if event["ph"] == "M"}
     spans = {(lanes[event["pid"]], event["name"]) for event in events if event["ph"] == "X"}
-    assert {("CPU:0", "send"), ("CPU:1", "tanh")} <= spans
+    assert {("cpu:0", "send"), ("cpu:1", "tanh")} <= spans
 
 
 def blas_threads():

@@ -74,7 +74,7 @@ def test_run_prints_results_that_have_no_file():
         ("missing.pb --fetch y", "missing.pb: no such file"),
         ("x.npy --fetch y", "GraphDef"),
         ("model.pb --fetch y", "'y'"),
-        ("model.pb --fetch a/y", "needs a feed"),
+        ("model.pb --fetch a/y", "needs a feed of float32[?, 2]; give it with --feed NAME=FILE"),
         ("model.pb --fetch odd\x1b[2J --feed x=x.npy", r"not supported: Odd\x1b[0m"),
         ("model.pb --fetch a/y --feed x.npy", "NAME=FILE"),
         ("model.pb --fetch a/y --feed x=missing.npy", "missing.npy"),

@@ -25,6 +25,8 @@ from actorflow._tf import registry
 from actorflow._tf.signature import check_dtype
 from actorflow.errors import ActorflowError, InvalidArgumentError, ResourceExhaustedError, UnimplementedError
 
+HOW_TO_FEED = "give it in feed_dict, or with Runner.feed"
+
 Meaning: TypeAlias = Callable[..., "Value | Sequence[Value]"]
 _M = TypeVar("_M", bound=Meaning)
 
@@ -219,8 +221,7 @@ def check_inputs(node: Node, inputs: Sequence[Value]) -> None:
 @meaning("Placeholder PlaceholderV2")
 def _placeholder(tracer: Tracer, node: Node) -> Value:
     raise InvalidArgumentError(
-        f"the run needs a feed of {spec_for(node.attrs['dtype'], node.attrs['shape'])}; "
-        "give it in feed_dict, or with Runner.feed"
+        f"the run needs a feed of {spec_for(node.attrs['dtype'], node.attrs['shape'])}; {HOW_TO_FEED}"
     )
 
 
