@@ -1,9 +1,13 @@
 PYTHON ?= python3
+PYTHON_3_11 ?= python3.11
+PYTHON_3_12 ?= python3.12
+PYTHON_3_13 ?= python3.13
 BIN := .venv/bin
 BENCH := .venv-bench/bin
 GPU := .venv-gpu/bin
+VERSIONS := 3.12 3.13 lowest
 
-.PHONY: demo test soak lint format docs bench gpu clean
+.PHONY: demo test test-versions $(VERSIONS:%=test-%) soak lint format docs bench gpu clean
 
 demo: .venv/installed
 	$(BIN)/python examples/quickstart.py
@@ -13,14 +17,19 @@ test: .venv/installed
 	$(BIN)/python -m compileall -q actorflow workers
 	$(BIN)/python -m pytest $(ARGS)
 
+test-versions: $(VERSIONS:%=test-%)
+
+$(VERSIONS:%=test-%): test-%: .venv-%/installed
+	.venv-$*/bin/python -m compileall -q actorflow workers
+	.venv-$*/bin/python -m pytest $(ARGS)
+
 # The long forms of the tests of faults and load: see docs/faults.md.
 DURATION ?= 600
 SEED ?= 1
 soak: .venv/installed
 	$(BIN)/python -m compileall -q actorflow workers
 	ACTORFLOW_SOAK=$(DURATION) ACTORFLOW_SEED=$(SEED) $(BIN)/python -m pytest -rP --timeout 900 \
-		tests/soak tests/hazards tests/engine/test_interleavings.py \
-		tests/cluster/test_programs.py::test_huge_arrays_do_not_stall_the_loop $(ARGS)
+		tests/soak tests/hazards tests/gpu/test_moves.py tests/engine/test_interleavings.py $(ARGS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -52,6 +61,20 @@ gpu: .venv-gpu/installed
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
 	touch $@
 
+.venv-3.%/installed: pyproject.toml
+	$(PYTHON_3_$*) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --editable '.[dev]'
+	touch $@
+
+# What sessions and workers need, each at its declared lower bound. The tools are as new as those allow.
+.venv-lowest/installed: pyproject.toml
+	$(PYTHON_3_11) -m venv $(@D)
+	$(@D)/bin/python -c "import tomllib; project = tomllib.load(open('$<', 'rb'))['project']; \
+		needs = project['dependencies'] + project['optional-dependencies']['cluster']; \
+		print('\n'.join(needs).replace('>=', '=='))" > $(@D)/lowest.txt
+	$(@D)/bin/python -m pip install --quiet --requirement $(@D)/lowest.txt --editable '.[dev]'
+	touch $@
+
 .venv-bench/installed: pyproject.toml
 	$(PYTHON) -m venv .venv-bench
 	$(BENCH)/python -m pip install --quiet --editable '.[dev,bench]'
@@ -63,4 +86,4 @@ gpu: .venv-gpu/installed
 	touch $@
 
 clean:
-	rm -rf .venv .venv-bench .venv-gpu dist site
+	rm -rf .venv .venv-bench .venv-gpu $(VERSIONS:%=.venv-%) dist site
