@@ -52,6 +52,11 @@ def start_script(source, *args, prefix=(), **options):
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
 
 
+def first_line(process):
+    """What a started script prints first. If it ends without a word, the test fails with its error."""
+    return process.stdout.readline() or pytest.fail(f"status {process.wait()}: {process.stderr.read()}")
+
+
 def run_script(source, *args, seconds=100, **options):
     """The output of a program that must succeed and say nothing on stderr."""
     with start_script(source, *args, **options) as process:

@@ -12,7 +12,7 @@ import pytest
 import actorflow as af
 from actorflow.errors import UnavailableError
 from tests.cluster.workers import Worker, run_isolated
-from tests.helpers import MIB, eventually, is_gone, start_script
+from tests.helpers import MIB, eventually, first_line, is_gone, start_script
 
 
 def hold_the_gil(seconds):
@@ -122,25 +122,27 @@ def test_holding_the_gil_is_no_death_on_either_side(workers, key):
     eventually(lambda: threading.active_count() <= threads)
 
 
-def test_a_killed_client_leaves_nothing(workers, key):
+def test_a_killed_client_leaves_nothing(workers, key, gate):
     source = """
-        import os, sys, time
+        import pathlib, sys, time
         import actorflow as af
 
         session = af.EagerSession(asynchronous=True, cluster=af.Cluster(sys.argv[1], key=sys.argv[2]))
         held = af.ones(1 << 20, device=session.devices[0])
         session.wait()
-        stuck = af.kernel(time.sleep).on(session.devices[0])(100)
+        stuck = af.kernel(lambda x, began: began.touch() or time.sleep(100))(held, pathlib.Path(sys.argv[3]))
         print(session.devices[0].pid, flush=True)
         time.sleep(100)
     """
-    with start_script(source, workers[1].address, key) as client:
+    with start_script(source, workers[1].address, key, gate.folder / "gate") as client:
         try:
-            actor = int(client.stdout.readline() or pytest.fail(client.stderr.read()))
+            actor = int(first_line(client))
+            eventually(gate.has_run, 60)
             assert actor in [each.pid for each in workers[1].actors()]
         finally:
             client.kill()
-    eventually(lambda: is_gone(actor))
+    eventually(lambda: actor not in [each.pid for each in workers[1].actors()])  # not even as a zombie
+    assert is_gone(actor)
 
 
 def test_partitions(tmp_path, key):

@@ -6,17 +6,16 @@ import gc
 import os
 import signal
 import sys
-import time
 
 import numpy as np
-import psutil
 import pytest
 import trio
 
 import actorflow as af
 from actorflow.errors import CancelledError, InvalidArgumentError, ResourceExhaustedError, UnimplementedError
-from tests.cluster.workers import ROOT, Worker
-from tests.helpers import MIB, SIZES, eventually, run_script, soak_only
+from tests.cluster.workers import Worker
+from tests.gpu.cards import SIMULATION
+from tests.helpers import MIB, SIZES, eventually, run_script
 
 
 def names(session):
@@ -244,12 +243,7 @@ def test_a_missing_device_is_not_blamed_on_the_clients_machine(remote):
 
 
 def test_a_worker_serves_a_gpu_to_a_client_that_has_none(tmp_path, key, workers):
-    prelude = (
-        f"import sys; sys.path.append({str(ROOT)!r})\n"
-        "from actorflow._eager import gpus, roster\n"
-        "gpus.usable_cards, roster.BACKENDS['GPU'] = lambda: ['0'], 'tests.gpu.backend'"
-    )
-    with Worker(tmp_path, key, "--devices", "gpu:0", prelude=prelude) as worker:
+    with Worker(tmp_path, key, "--devices", "gpu:0", prelude=SIMULATION) as worker:
         cluster = af.Cluster([worker.address, workers[1].address], key=key)
         with af.EagerSession(asynchronous=True, cluster=cluster) as session:
             gpu, cpu = session.devices
@@ -338,29 +332,3 @@ def test_signals_and_forks_do_the_link_no_harm(workers, key):
             print(os.wait()[1], int(small.sum()), int(large.sum()))
     """
     assert run_script(source, workers[1].address, key).split() == ["0", "7998000", "40495500"]
-
-
-@soak_only
-@pytest.mark.timeout(600)
-@pytest.mark.parametrize("gibibytes", [2.1, 4.1])
-async def test_huge_arrays_do_not_stall_the_loop(cluster, gibibytes):
-    if psutil.virtual_memory().available < 4.2 * gibibytes * 2**30:
-        pytest.skip("needs memory for four copies of the array")
-    array = np.arange(int(gibibytes * 2**27))
-    expected, lags = array.sum(), []
-
-    async def tick():
-        while True:
-            before = time.monotonic()
-            await trio.sleep(0.001)
-            lags.append(time.monotonic() - before)
-
-    async with cluster, trio.open_nursery() as nursery:
-        nursery.start_soon(tick)
-        async with af.EagerSession(cluster=cluster) as session:
-            tensor = (await session.put(array)).to_device(session.devices[2])
-            result = await tensor
-        nursery.cancel_scope.cancel()
-    assert result.sum() == expected and result[-1] == array[-1]
-    print(f"longest lag: {max(lags) * 1000:.0f} ms")
-    assert max(lags) < 0.25

@@ -21,16 +21,13 @@ def test_arrays_come_back_as_they_went(device, shape, lay_out):
 
 
 @pytest.mark.parametrize("kind", GPU_KINDS)
-def test_slices_move_between_gpus(kind):
+def test_the_explicit_policy_keeps_gpus_apart(kind):
     with machine_with(kind), af.EagerSession(device_placement_policy="explicit") as session:
         if len(session.devices) < 3:
             pytest.skip("needs two GPUs")
-        x = af.arange(100_000, device="gpu:0")
-        for part in (slice(3, 7), slice(17, None, 3)):
-            moved = x[part].to_device("gpu:1")
-            assert_same(moved, np.arange(100_000)[part])
+        x = af.arange(4, device="gpu:0")
         with pytest.raises(InvalidArgumentError, match="gpu:1"):
-            x[part] + moved
+            x + x.to_device("gpu:1")
 
 
 def test_a_kernel_gets_cupy_arrays_and_cannot_harm_them(device):

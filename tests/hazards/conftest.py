@@ -2,20 +2,17 @@ import contextlib
 
 import pytest
 
-from actorflow._cluster.credential import Credential
-from tests.cluster.workers import Worker
 from tests.hazards.clients import Client
+from tests.hazards.kinds import EVERY, KINDS, PLACES, arguments_of, places_with, serving
+from tests.helpers import SOAK_SECONDS
 
-KINDS, PLACES, STYLES = ("eager", "graph"), ("local", "remote"), ("blocking", "trio", "asyncio")
+SAMPLE = ["eager-local-blocking", "graph-local-trio", "eager-remote-asyncio", "graph-remote-blocking"]
 
 
 @pytest.fixture(scope="package")
 def places(tmp_path_factory):
-    """The arguments that make a `Client` local or remote."""
-    key = tmp_path_factory.mktemp("hazards") / "cluster.pem"
-    Credential.generate().save(key)
-    with Worker(key.parent, key, "--devices", "cpu:0,cpu:1") as worker:
-        yield {"local": (), "remote": (worker.address, str(key))}
+    with serving(tmp_path_factory.mktemp("hazards")) as worker:
+        yield places_with(worker)
 
 
 @pytest.fixture(scope="package")
@@ -29,18 +26,15 @@ def shared_clients(places):
         yield clients
 
 
-@pytest.fixture(params=[(k, p, s) for k in KINDS for p in PLACES for s in STYLES], ids="-".join)
+@pytest.fixture(params=EVERY)
 def client(request, shared_clients):
     """Every kind of client, in every style. Tests share their sessions."""
-    kind, place, style = request.param
+    kind, place, style = request.param.split("-")
     shared_clients[kind, place].style = style
     return shared_clients[kind, place]
 
 
-@pytest.fixture(
-    params=["eager-local-blocking", "graph-local-trio", "eager-remote-asyncio", "graph-remote-blocking"]
-)
+@pytest.fixture(params=EVERY if SOAK_SECONDS else SAMPLE)
 def arguments(request, places):
-    """Those of a `Client` that a test starts for itself. Starting is slow, so these are only some pairs."""
-    kind, place, style = request.param.split("-")
-    return kind, style, *places[place]
+    """Those of a `Client` that a test starts for itself. That is slow, so only `make soak` has every kind."""
+    return arguments_of(request.param, places)

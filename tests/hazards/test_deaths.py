@@ -7,6 +7,7 @@ import signal
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ import pytest
 import actorflow as af
 from actorflow import errors
 from tests.hazards.clients import Client, elsewhere
+from tests.hazards.kinds import EVERY, arguments_of
 from tests.helpers import SOAK_SECONDS, eventually, soak_only
 
 
@@ -52,7 +54,8 @@ def test_deaths_during_transfers_give_no_wrong_value(arguments):
         for round_ in range(100 if SOAK_SECONDS else 2):
             assert np.array_equal(client.call(cross, array), array * 2 + 1)
             victim = client.session.devices[round_ % 2]
-            pid = victim.pid
+            pid, bystander = victim.pid, client.keep(round_, f"cpu:{1 - round_ % 2}")
+            assert client.read([bystander]) == [round_]
             killer = threading.Timer(round_ % 20 * 0.001, os.kill, (pid, signal.SIGKILL))
             killer.start()
             while victim.pid == pid:
@@ -61,6 +64,7 @@ def test_deaths_during_transfers_give_no_wrong_value(arguments):
                 except errors.UnavailableError as error:
                     assert f"cpu:{round_ % 2}" in str(error).lower() and "SIGKILL" in str(error)
             killer.join()
+            assert client.read([bystander]) == [round_]
 
 
 @pytest.mark.parametrize("is_stopped", [False, True])
@@ -82,9 +86,11 @@ def test_nothing_starts_after_a_timeout(arguments, gate, is_stopped):
         client.session.start()
         pid = client.session.devices[0].pid
         os.kill(pid, signal.SIGSTOP if is_stopped else signal.SIGCONT)
+        began = time.monotonic()
         try:
             with pytest.raises(errors.DeadlineExceededError):
                 client.compute(chain, 1.0)
+            assert time.monotonic() - began < (1 if SOAK_SECONDS else 10)
         finally:
             os.kill(pid, signal.SIGCONT)
         eventually(lambda: not client.session.statistics().queued_ops, 30)
@@ -94,12 +100,10 @@ def test_nothing_starts_after_a_timeout(arguments, gate, is_stopped):
 @soak_only
 def test_a_kernel_that_holds_the_gil_for_a_minute_is_not_dead(places):
     hold = af.kernel(lambda x: ctypes.PyDLL(None).sleep(61) + x)
-    clients = [Client(kind, "blocking", *place) for kind in ("eager", "graph") for place in places.values()]
-    results = []
-    threads = [threading.Thread(target=lambda c=c: results.append(c.compute(hold, 1.0))) for c in clients]
-    for thread in threads:
-        thread.start()
-    for thread, client in zip(threads, clients, strict=True):
-        thread.join()
-        client.close()
-    assert results == [1] * 4
+
+    def compute(name):
+        with contextlib.closing(Client(*arguments_of(name, places), timeout=10)) as client:
+            return client.compute(hold, 1.0)
+
+    with ThreadPoolExecutor(len(EVERY)) as threads:
+        assert list(threads.map(compute, EVERY)) == [1] * len(EVERY)

@@ -2,32 +2,19 @@
 
 import contextlib
 import gc
-import os
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import anyio
 import pytest
-import trio
 
 import actorflow as af
 from actorflow import errors
 from tests.cluster.workers import ROOT
-from tests.hazards.clients import Client
+from tests.hazards.clients import Client, held
+from tests.hazards.kinds import AWAITED, quickly
 from tests.helpers import eventually, is_gone, run_script
-
-
-def held(gate):
-    """A kernel that returns its input when `gate` opens."""
-    entered, opened = str(gate.folder / "gate"), str(gate.folder / "open")
-
-    def hold(x):
-        open(entered, "w").close()
-        while not os.path.exists(opened):
-            time.sleep(0.002)
-        return x
-
-    return af.kernel(hold)
 
 
 def test_two_threads_close_while_a_third_waits(arguments, gate):
@@ -52,8 +39,11 @@ def test_two_threads_close_while_a_third_waits(arguments, gate):
         client.compute(lambda x: x + 1, 1.0)
 
 
+@quickly(
+    "eager-local-trio", "graph-local-asyncio", "eager-remote-asyncio", "graph-remote-trio", among=AWAITED
+)
 @pytest.mark.parametrize("ending", ["aclose", "close", "exception"])
-async def test_closing_during_an_await_ends_it(arguments, gate, ending):
+def test_closing_during_an_await_ends_it(arguments, gate, ending):
     client, outcomes = Client(*arguments), []
 
     async def wait():
@@ -62,17 +52,20 @@ async def test_closing_during_an_await_ends_it(arguments, gate, ending):
         except errors.CancelledError:
             outcomes.append("cancelled")
 
-    async with trio.open_nursery() as nursery:
-        nursery.start_soon(wait)
-        while not gate.has_run():
-            await trio.sleep(0.005)
-        if ending == "exception":
-            with contextlib.suppress(KeyError):
-                async with client.session:
-                    raise KeyError
-        else:
-            threading.Timer(0.05, gate.open).start()
-            client.session.close() if ending == "close" else await client.session.aclose()
+    async def main():
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(wait)
+            while not gate.has_run():
+                await anyio.sleep(0.005)
+            if ending == "exception":
+                with contextlib.suppress(KeyError):
+                    async with client.session:
+                        raise KeyError
+            else:
+                threading.Timer(0.05, gate.open).start()
+                client.session.close() if ending == "close" else await client.session.aclose()
+
+    anyio.run(main, backend=client.style)
     assert outcomes == ["cancelled" if ending == "exception" else 5]
 
 

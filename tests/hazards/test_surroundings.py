@@ -11,7 +11,8 @@ import psutil
 import pytest
 
 from tests.cluster.workers import ROOT
-from tests.helpers import MIB, SOAK_SECONDS, eventually, is_gone, run_script, start_script
+from tests.hazards.kinds import quickly, with_own_worker
+from tests.helpers import MIB, SOAK_SECONDS, eventually, first_line, is_gone, run_script, start_script
 
 PRELUDE = """
 import os, sys, threading, time, warnings, numpy as np, actorflow as af
@@ -38,7 +39,7 @@ def test_actors_die_with_their_client_even_inside_c(arguments):
         program(source), *arguments, cwd=ROOT, env=os.environ | {"PYTHONUNBUFFERED": "1"}
     ) as client:
         try:
-            actor = psutil.Process(int(client.stdout.readline()))
+            actor = psutil.Process(int(first_line(client)))
             spent = actor.cpu_times().user
             eventually(lambda: actor.cpu_times().user > spent + 0.05, 30)
         finally:
@@ -49,15 +50,49 @@ def test_actors_die_with_their_client_even_inside_c(arguments):
 def test_ctrl_c_during_a_wait_is_one_keyboard_interrupt(arguments):
     source = """
         import signal
-        pid = os.getpid()
+        pid, old = os.getpid(), [client.keep(5.0)]
+        client.read(old)
         interrupt = client.prepare(af.kernel(lambda x: os.killpg(pid, signal.SIGINT) or time.sleep(100)))
         for _ in range(3):
             try:
                 client.call(interrupt, 1.0)
             except KeyboardInterrupt:
-                print(client.compute(lambda x: elsewhere(x + 1), 1.0))
+                print(client.compute(lambda x: elsewhere(x + 1), 1.0), *client.read(old))
     """
-    assert run_script(program(source), *arguments, cwd=ROOT, start_new_session=True) == "3.0\n" * 3
+    assert run_script(program(source), *arguments, cwd=ROOT, start_new_session=True) == "3.0 5.0\n" * 3
+
+
+@quickly("graph-local-blocking", "eager-remote-trio")
+def test_ctrl_c_at_any_point_of_a_call_is_one_keyboard_interrupt(arguments):
+    source = f"""
+        import itertools, random, signal
+        warnings.simplefilter("ignore", ResourceWarning)  # a socket may be opened just as a signal comes
+        signal.signal(signal.SIGALRM, lambda *_: os.killpg(0, signal.SIGINT))
+        cross, old = client.prepare(lambda x: elsewhere(x * 2)), [client.keep(5.0)]
+        arrays = [np.ones(size) for size in (4, 10_000, 300_000)]
+        random.seed(1)
+
+        def inputs():
+            signal.setitimer(signal.ITIMER_REAL, random.uniform(0.0001, 0.01))
+            yield from itertools.cycle(arrays)
+
+        def blocking():
+            for array in inputs():
+                assert cross(array)[-1] == 3
+
+        async def awaited():
+            for array in inputs():
+                assert (await cross.run_async(array))[-1] == 3
+
+        for _ in range({200 if SOAK_SECONDS else 15}):
+            assert client.read(old) == [5] and all((client.call(cross, x) == 3).all() for x in arrays)
+            try:
+                client.either(blocking, awaited)
+            except KeyboardInterrupt:
+                pass
+        print(*client.read(old))
+    """
+    assert run_script(program(source), *arguments, cwd=ROOT, start_new_session=True) == "5.0\n"
 
 
 @pytest.mark.parametrize("kind", ["eager", "graph"])
@@ -100,15 +135,18 @@ def test_a_forked_child_is_refused_clearly_and_harms_nothing(arguments):
     assert run_script(program(source), *arguments, cwd=ROOT).split() == ["True", "3.0", "0", "4.0"]
 
 
-def test_many_arrays_need_few_descriptors(arguments):
+def test_many_tensors_and_arrays_need_few_descriptors(arguments):
     source = f"""
         import resource
-        resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
-        double = client.prepare(lambda x: x * 2)
-        sizes = [4] * {9000 if SOAK_SECONDS else 100} + [10_000] * 100 + [1_100_000] * 70
-        arrays = [client.call(double, np.full(size, i)) for i, size in enumerate(sizes)]
+        client.session.start()
+        for pid in (0, client.session.devices[0].pid):
+            resource.prlimit(pid, resource.RLIMIT_NOFILE, (64, 64))
+        sizes = [4] * {10_000 if SOAK_SECONDS else 100} + [10_000] * 100
+        sizes += [{1_100_000 if SOAK_SECONDS else 140_000}] * 70
+        tensors = [client.keep(np.full(size, i)) for i, size in enumerate(sizes)]
+        arrays = client.read(tensors)
         client.close()
-        print(all(array[-1] == 2 * i for i, array in enumerate(arrays)))
+        print(all(array[-1] == i for i, array in enumerate(arrays)))
     """
     assert run_script(program(source), *arguments, cwd=ROOT) == "True\n"
 
@@ -174,12 +212,13 @@ def with_mounts(mounts):
     return prefix
 
 
-@pytest.mark.parametrize("kind", ["eager", "graph"])
-def test_a_small_dev_shm_does_not_matter(kind):
+@quickly("eager-local-blocking", "graph-local-asyncio")
+def test_a_small_dev_shm_does_not_matter(arguments, tmp_path):
     size = (64 if SOAK_SECONDS else 4) * MIB
     source = f"print(client.compute(elsewhere, np.ones({size})).sum(), os.listdir('/dev/shm'))"
-    output = run_script(program(source), kind, "blocking", cwd=ROOT, prefix=with_mounts({"/dev/shm": size}))
-    assert output == f"{2.0 * size} []\n"
+    prefix = with_mounts({"/dev/shm": size})
+    with with_own_worker(arguments, tmp_path, prefix) as (arguments, _):
+        assert run_script(program(source), *arguments, cwd=ROOT, prefix=prefix) == f"{2.0 * size} []\n"
 
 
 def test_a_full_disk_leaves_the_old_checkpoint(tmp_path):
@@ -202,25 +241,36 @@ def test_a_full_disk_leaves_the_old_checkpoint(tmp_path):
     assert output.split() == ["True", "2.0", "1.0", "state.npz"]
 
 
-def test_killing_every_process_leaves_no_segment_or_file(tmp_path):
+@quickly("graph-local-blocking", "eager-remote-trio")
+def test_killing_every_process_leaves_no_segment_or_file(arguments, tmp_path):
     source = f"""
-        kept = client.compute(elsewhere, np.ones({(128 if SOAK_SECONDS else 1) * MIB}))
+        tensor = client.keep(np.ones({(128 if SOAK_SECONDS else 1) * MIB}))
+        arrays = client.read([elsewhere(tensor)])
         print(*(device.pid for device in client.session.devices), flush=True)
         time.sleep(100)
     """
-    with start_script(
-        program(source), "graph", "blocking", cwd=ROOT, env=os.environ | {"TMPDIR": tmp_path}
-    ) as client:
+    (temporary := tmp_path / "temporary").mkdir()
+    prefix = ["env", f"TMPDIR={temporary}"]
+    with (
+        with_own_worker(arguments, tmp_path, prefix) as (arguments, workers),
+        start_script(program(source), *arguments, cwd=ROOT, prefix=prefix) as client,
+    ):
         try:
-            pids = [client.pid, *map(int, client.stdout.readline().split())]
+            pids = [
+                client.pid,
+                *(worker.process.pid for worker in workers),
+                *map(int, first_line(client).split()),
+            ]
             lines = [line for pid in pids for line in Path(f"/proc/{pid}/maps").read_text().splitlines()]
-            for pid in pids[::-1]:
-                os.kill(pid, signal.SIGKILL)
+            for number in (signal.SIGSTOP, signal.SIGKILL):  # so that none can tidy up after another
+                for pid in pids[::-1]:
+                    os.kill(pid, number)
         finally:
             client.kill()
+    eventually(lambda: all(map(is_gone, pids)))
     # Memory with no name goes with the last process that has it.
     shared = {line.split(maxsplit=5)[-1] for line in lines if line.split()[1] == "rw-s"}
-    assert shared == {"/memfd:actorflow (deleted)"} and not os.listdir(tmp_path)
+    assert shared == {"/memfd:actorflow (deleted)"} and not os.listdir(temporary)
 
 
 def test_a_notebook_blocks_awaits_and_shows_what_kernels_say(tmp_path, monkeypatch, places):
@@ -256,9 +306,19 @@ def test_a_notebook_blocks_awaits_and_shows_what_kernels_say(tmp_path, monkeypat
         kernel.shutdown_kernel(now=True)
 
 
-def test_a_console_script_needs_no_main_guard(tmp_path):
-    (tmp_path / "tool.py").write_text(program("def main(): print(client.compute(elsewhere, 1.0))"))
+@quickly("graph-local-blocking", "eager-remote-asyncio")
+@pytest.mark.parametrize("how", ["console script", *(["script", "-c", "stdin"] if SOAK_SECONDS else [])])
+def test_a_program_with_no_main_guard_runs_once(arguments, tmp_path, how):
+    source = program("print(client.compute(af.kernel(lambda x: x + 1), 1.0))\ndef main(): pass")
+    (tmp_path / "tool.py").write_text(source)
     (tmp_path / "tool").write_text("import sys\nfrom tool import main\nsys.exit(main())")
-    command = [sys.executable, tmp_path / "tool", "graph", "blocking"]
-    done = subprocess.run(command, env=os.environ | {"PYTHONPATH": ROOT}, capture_output=True, text=True)
+    start = {"console script": ["tool"], "script": ["tool.py"], "-c": ["-c", source], "stdin": ["-"]}[how]
+    done = subprocess.run(
+        [sys.executable, *start, *arguments],
+        cwd=tmp_path,
+        env=os.environ | {"PYTHONPATH": ROOT},
+        input=source,
+        capture_output=True,
+        text=True,
+    )
     assert (done.stdout, done.stderr) == ("2.0\n", "")

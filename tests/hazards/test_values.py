@@ -4,14 +4,16 @@ import contextlib
 import sys
 import threading
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 import actorflow as af
 from actorflow import errors
-from tests.hazards.clients import Client, elsewhere
-from tests.helpers import SIZES
+from tests.hazards.clients import Client, asynchronous_client, elsewhere, held
+from tests.hazards.kinds import quickly
+from tests.helpers import SIZES, eventually
 
 
 def test_inputs_and_results_are_the_callers_own(client):
@@ -25,6 +27,24 @@ def test_inputs_and_results_are_the_callers_own(client):
             array[:] = 7
             client.call(prepared, array)
             assert (second == expected).all() and (first == 9).all()
+
+
+@quickly("eager-remote-trio", "graph-local-blocking")
+def test_neither_an_input_to_a_busy_device_nor_a_fetched_array_is_the_tensor(arguments, gate):
+    with contextlib.closing(asynchronous_client(*arguments)) as client, ThreadPoolExecutor() as threads:
+        busy, tensors = threads.submit(client.compute, held(gate), 1.0), []
+        try:
+            eventually(gate.has_run, 60)
+            for size in SIZES:
+                array = np.ones(size, "f")
+                tensors.append(client.keep(array))
+                array[:] = 7
+        finally:
+            gate.open()
+        for fetched in client.read(tensors):
+            assert (fetched == 1).all()
+            fetched[:] = 9
+        assert all((fetched == 1).all() for fetched in client.read(tensors)) and busy.result() == 1
 
 
 @pytest.mark.parametrize("ending", ["close", "restart"])
@@ -51,7 +71,8 @@ def test_odd_arrays_are_exact(client, size):
         np.broadcast_to(base, (2, size)),
         unaligned,
     ]
-    dtypes = "?BhD" if client.graph else "?BhgGD"  # a GraphDef has no long double
+    dtypes = "?bBhHiIlLefdFD" if size < 100 else "?BhD"
+    dtypes += "" if client.graph else "gG"  # a GraphDef has no long double
     for array in [*layouts, *(base.astype(dtype) for dtype in dtypes), base[:0], base[0]]:
         dtype = array.dtype.newbyteorder("=")
         fetched = client.compute(lambda x: x.copy(), array, dtype)

@@ -4,7 +4,11 @@ import os
 import time
 from types import SimpleNamespace
 
-_MESSAGES = {2: "cudaErrorMemoryAllocation: out of memory", 700: "cudaErrorIllegalAddress: an illegal access"}
+_MESSAGES = {
+    2: "cudaErrorMemoryAllocation: out of memory",
+    3: "cudaErrorInitializationError: initialization error",
+    700: "cudaErrorIllegalAddress: an illegal access",
+}
 
 
 class CUDARuntimeError(RuntimeError):
@@ -18,10 +22,14 @@ class Card:
     def __init__(self):
         self.busy_until = None  # work that is queued from now on finishes when this file exists
         self.status = 0
+        self.user = None  # the process that first used it, whose forked children cannot
         self.copies = []  # to the host, which arrive only once it waits
         self.fused_launches = self.trims = 0
 
     def allocate(self, nbytes):
+        self.user = self.user or os.getpid()
+        if self.user != os.getpid():
+            raise CUDARuntimeError(3)
         share = float(os.environ.get("CUPY_GPU_MEMORY_LIMIT", "100%").removesuffix("%")) / 100
         if nbytes > share * self.CAPACITY:
             raise MemoryError(f"Out of memory allocating {nbytes:,} bytes")
