@@ -26,12 +26,13 @@ def places(tmp_path_factory):
 def test_huge_arrays_go_to_a_device_on_to_another_and_back(places, name, gibibytes):
     # Its rows overlap, so it takes no memory until it is sent. Yet they all differ, so a stray piece shows.
     width = MIB // 8
-    numbers = np.random.default_rng(0).integers(1 << 62, size=width + int(gibibytes * 1024))
+    numbers = np.random.default_rng(0).integers(1 << 62, size=width + int(gibibytes * 1024) + 1)
     array = np.lib.stride_tricks.sliding_window_view(numbers, width)
     with contextlib.closing(Client(*arguments_of(name, places))) as client:
-        result = client.compute(lambda x: (-x).to_device("cpu:1"), array, int)
+        # A view shows that the first device had the array, and takes no memory there.
+        result = client.compute(lambda x: x[1:].to_device("cpu:1"), array, int)
     assert result.nbytes > gibibytes * 2**30
-    assert all(np.array_equal(got, -sent) for got, sent in zip(result, array, strict=True))
+    assert all(np.array_equal(got, sent) for got, sent in zip(result, array[1:], strict=True))
 
 
 @pytest.mark.parametrize("name", AWAITED)
