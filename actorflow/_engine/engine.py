@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import atexit
-import contextlib
 import pickle
 import sys
 import threading
@@ -22,12 +21,13 @@ from actorflow._engine.unread import UnreadFailures
 from actorflow._ops.spec import Array, Spec
 from actorflow._wire import failures, protocol
 from actorflow._wire.failures import Failure
+from actorflow._wire.parcels import INLINE_BYTES
 from actorflow.errors import CancelledError, DeadlineExceededError, FailedPreconditionError, UnavailableError
 
 CLOSED = "the session is closed; run ops and read tensors before its `with` block ends, or before close()"
 
 _BATCH = 256  # ops to a message: the actor starts on one batch while the caller makes the next
-_LONG_COPY_BYTES = 4 << 20  # other threads and tasks go on meanwhile
+_THREADED_COPY_BYTES = 4 << 20
 
 
 class Engine:
@@ -129,23 +129,27 @@ class Engine:
         nbytes = array.nbytes
         if lane.last >= lane.attention or not lane.has_room(nbytes):
             self.admit(lane, nbytes, deadline)
-        if nbytes < _LONG_COPY_BYTES:
+        if nbytes <= INLINE_BYTES:
             return lane.put(array, lane.pack(array))
-        with self._reserving(lane, nbytes):
-            return lane.put(array, lane.pack(array))
-
-    @contextlib.contextmanager
-    def _reserving(self, lane: Lane, nbytes: int) -> Iterator[None]:
-        """Count an input as queued while it is copied, or any number of callers could pass the limit."""
-        reserved = 0
+        claim = object()
         try:
-            with self.lock:
-                lane.reserved_bytes += (reserved := nbytes)
-            yield
+            while not self._reserve(lane, claim, nbytes):  # another thread was quicker
+                self.admit(lane, nbytes, deadline)
+            return lane.put(array, lane.pack(array))
         finally:
-            with self.lock:
-                lane.reserved_bytes -= reserved
-                lane.offer_room()
+            lane.reserved.pop(claim, None)  # before any other call, at which a signal could arrive
+            self._offer_room(lane)
+
+    def _reserve(self, lane: Lane, claim: object, nbytes: int) -> bool:
+        """Hold room for an input while it is copied, since other callers go on meanwhile."""
+        with self.lock:
+            if has_room := lane.has_room(nbytes):
+                lane.reserved[claim] = nbytes
+            return has_room
+
+    def _offer_room(self, lane: Lane) -> None:
+        with self.lock:
+            lane.offer_room()
 
     def charge(self, value: Value, nbytes: int) -> None:
         """Count data that is written out in the instruction of `value` against the queue's limit."""
@@ -161,12 +165,20 @@ class Engine:
         nbytes = array.nbytes
         await waiting.checkpoint()
         await self.admit_async(lane, nbytes, deadline)
-        if nbytes < _LONG_COPY_BYTES:
+        if nbytes <= INLINE_BYTES:
             return lane.put(array, lane.pack(array))
-        with self._reserving(lane, nbytes):
+        claim = object()
+        try:
+            while not self._reserve(lane, claim, nbytes):
+                await self.admit_async(lane, nbytes, deadline)
+            if nbytes < _THREADED_COPY_BYTES:
+                return lane.put(array, lane.pack(array))
             packed = await waiting.in_thread(lambda: lane.pack(array))
             self.check_open()
             value = lane.put(array, packed)
+        finally:
+            lane.reserved.pop(claim, None)
+            self._offer_room(lane)
         self.flush()
         return value
 

@@ -73,7 +73,7 @@ class Scheduler:
         self.lent: dict[int, object] = {}  # what the actor has of our half of the arena
         self.inputs: deque[tuple[int, int]] = deque()  # the id and size of each queued input
         self.input_bytes = 0
-        self.reserved_bytes = 0  # for inputs that are still being copied
+        self.reserved: dict[object, int] = {}  # the size of each input that is still being copied
         self._wanting_room: deque[tuple[int, Waiter]] = deque()
         self._ticket = 0
         self._tickets: dict[int, list[int]] = {}  # by id, but only up to the ticket `_indexed_through`
@@ -91,7 +91,7 @@ class Scheduler:
     def has_room(self, nbytes: int = 0) -> bool:
         if self.last - self.done + len(self.parked) >= self.limit.ops:
             return False
-        waiting = self.input_bytes + self.reserved_bytes + self._held_bytes
+        waiting = self.input_bytes + self._held_bytes + (sum(self.reserved.values()) if self.reserved else 0)
         return not nbytes or not waiting or waiting + nbytes <= self.limit.bytes
 
     def want_room(self, nbytes: int) -> Waiter:

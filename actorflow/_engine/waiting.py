@@ -234,8 +234,12 @@ class _Alarm:
     def rouse(self) -> None:
         if not _is_asyncio(self._loop):
             self.signal.set()
-        elif not self.signal.done():
+            return
+        # Asking first would not do: asyncio's handler for Ctrl-C cancels a future between any two lines.
+        try:
             self.signal.set_result(None)
+        except sys.modules["asyncio"].InvalidStateError:
+            return
 
 
 async def settled(waiter: Waiter, deadline: float | None = None) -> None:

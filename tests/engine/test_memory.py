@@ -215,7 +215,7 @@ def test_inputs_that_threads_are_still_copying_count_against_the_queue(gate, mon
             time.sleep(0.3)
             admitted = len(copies)
             gate.open()
-        assert admitted <= 3 and all(tensor.result().sum() == array.size for tensor in tensors)
+        assert admitted == 2 and all(tensor.result().sum() == array.size for tensor in tensors)
 
 
 def test_a_row_picked_by_a_computed_index_is_a_view(session):

@@ -31,10 +31,8 @@ def test_a_flood_waits_cancellably_with_its_inputs_bounded(arguments, gate):
             eventually(lambda: taken_or_waiting() == 21)
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
-        others = []
-        for _ in range(20):  # in turn, since threads that find room at the same moment all take it
-            others.append(threads.submit(total, array))
-            eventually(lambda: taken_or_waiting() == len(others))
+        others = [threads.submit(total, array) for _ in range(20)]
+        eventually(lambda: taken_or_waiting() == len(others))
         assert lane.input_bytes <= 8 * MIB
         with pytest.raises(KeyboardInterrupt):
             threads.submit(interrupt)
