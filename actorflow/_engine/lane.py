@@ -227,6 +227,10 @@ class Lane(Scheduler):
             with self.lock:
                 self.flush()
 
+    def has_reader(self) -> bool:
+        """Whether a thread or a task is asleep until the actor speaks."""
+        return any(listener.sleepers for listener in list(self.listeners.values()))
+
     def refresh(self) -> None:
         """`receive`, for a caller that can do with older news."""
         if not self.supervisor.is_interrupted():

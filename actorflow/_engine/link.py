@@ -43,9 +43,8 @@ class Loan:
         return arrays if isinstance(self.packed, list) else arrays[0]
 
     def _open(self, parcel: Parcel) -> Array:
-        array = parcels.view(parcel, self.link.arena)
-        if array.nbytes < _MAPPED_BYTES:
-            return array.copy("K")
+        if parcels.nbytes(parcel) < _MAPPED_BYTES:
+            return parcels.view(parcel, self.link.arena).copy("K")
         return parcels.private_view(parcel, self.link.arena, self)
 
 

@@ -23,6 +23,7 @@ from actorflow._wire.pacing import TRIM_SECONDS
 _TICK_SECONDS = 0.001
 _IDLE_TICK_SECONDS = 0.025  # finalizers cannot wake this thread, so it looks for their frees
 _TICKS_BEFORE_IDLE = 20
+_TICKS_IN_A_LONG_WAIT = 1  # each tick takes a core from the kernel that the caller is waiting for
 _EXIT_GRACE_SECONDS = 2.0
 _DROP_GRACE_SECONDS = 0.25
 
@@ -99,7 +100,7 @@ class Steward(threading.Thread):
             if lane.outbox or lane.urgent or (lane.link and lane.link.channel.unsent):
                 with engine.lock:
                     lane.flush()
-            elif quiet > _TICKS_BEFORE_IDLE:
+            elif quiet > (_TICKS_IN_A_LONG_WAIT if lane.has_reader() else _TICKS_BEFORE_IDLE):
                 with engine.lock:
                     engine.active.discard(lane)
                     lane.attention = 0
@@ -107,12 +108,13 @@ class Steward(threading.Thread):
                     lane.flush()
 
     def _listen(self) -> None:
-        """Sleep until there is work, or an actor speaks."""
+        """Sleep until there is work, or an actor speaks to whom nobody else is listening."""
         assert self.bell is not None
         poller = select.poll()
         poller.register(self.bell, select.POLLIN)
         with self._engine.lock:
-            lanes = {lane.link.channel.socket.fileno(): lane for lane in self._engine.lanes if lane.link}
+            unheard = [lane for lane in self._engine.lanes if not lane.has_reader()]
+            lanes = {lane.link.channel.socket.fileno(): lane for lane in unheard if lane.link}
         for descriptor in lanes:
             poller.register(descriptor, select.POLLIN)
         for descriptor, _ in poller.poll(_IDLE_TICK_SECONDS * 1000):

@@ -52,6 +52,10 @@ class _Sleepers:
         self.bell = Bell()
         self.alarms: dict[Waiter, threading.Event | None] = {}
 
+    @property
+    def sleepers(self) -> int:
+        return len(self.alarms)
+
 
 def block(lane: Lane, waiter: Waiter, deadline: float | None = None) -> None:
     """Return when `waiter` is done, or at `deadline` by `time.monotonic`."""

@@ -7,6 +7,7 @@ sender keeps the array until the receiver returns the loan.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -51,10 +52,14 @@ def is_shared(parcel: Parcel) -> bool:
     return type(parcel[2]) is tuple
 
 
+def nbytes(parcel: Parcel) -> int:
+    return math.prod(parcel[1]) * np.dtype(parcel[0]).itemsize
+
+
 def extent(parcel: Parcel) -> tuple[int, int]:
     """The range of the arena that a shared parcel occupies."""
-    character, shape, (offset, _) = parcel
-    return offset, offset + int(np.prod(shape)) * np.dtype(character).itemsize
+    offset = parcel[2][0]
+    return offset, offset + nbytes(parcel)
 
 
 def view(parcel: Parcel, arena: Arena, release: Callable[[], object] | None = None) -> Array:
