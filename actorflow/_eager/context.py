@@ -131,12 +131,10 @@ class Context:
         route.is_view |= op is GATHER and result.shape != () and all(map(_is_an_integer, specs[2:]))
         # Fusion and the reuse of buffers need to see what follows, so those ops wait for their batch.
         read_bytes = sum(spec.nbytes or 0 for spec in declared if type(spec) is Spec)
-        route.is_heavy = read_bytes > _HEAVY_BYTES and not (
-            op.elementwise or op.in_place or op.view or op.foreign
+        route.is_heavy = op.foreign or (
+            read_bytes > _HEAVY_BYTES and not (op.elementwise or op.in_place or op.view)
         )
-        route.is_plain = not (
-            route.is_view or route.is_heavy or op.foreign or self._config.log_device_placement
-        )
+        route.is_plain = not (route.is_view or route.is_heavy or self._config.log_device_placement)
         if len(self._routes) >= _MOST_ROUTES:
             self._routes.clear()
         return route

@@ -36,7 +36,8 @@ from actorflow_workers.transfers import Transfers
 
 _FRESH_SECONDS = 0.0005  # how stale the mailbox and the client's view may be when a job starts
 _TICK_SECONDS = 0.002
-_TICKS_BEFORE_DOZING = 50
+_LONGEST_TICK_SECONDS = 0.016
+_DOZE_SECONDS = 0.1
 _ATTEND_MILLISECONDS = 25
 _REINTERRUPT_SECONDS = 1.0
 
@@ -68,7 +69,7 @@ class Actor:
         self._cancelled: list[int] = []
         self._promoted: dict[int, int] = {}
         self._reported: tuple[int, ...] = ()
-        self._read_at = self._posted_at = self._trimmed_at = self._interrupted_at = 0.0
+        self._read_at = self._posted_at = self._trimmed_at = self._interrupted_at = self._job_began = 0.0
         self._stopping = False
 
         self._turn = threading.Lock()
@@ -221,7 +222,8 @@ class Actor:
     # The executor's host
 
     def attend(self, job: Job, *, interruptible: bool) -> dict[int, Any]:
-        if time.monotonic() - self._posted_at > _FRESH_SECONDS:
+        self._job_began = time.monotonic()
+        if self._job_began - self._posted_at > _FRESH_SECONDS:
             self._read()
             self._post()
         elif self._ledger.replies:
@@ -272,28 +274,33 @@ class Actor:
     # The attendant
 
     def _attend_while_away(self) -> None:
+        """Each look takes the GIL, and a core, from a kernel. So looks that were of no use grow rarer."""
         try:
-            seen, quiet_ticks = 0, 0
+            tick = _TICK_SECONDS
             while True:
-                time.sleep(_TICK_SECONDS)
-                quiet_ticks = quiet_ticks + 1 if self._jobs == seen else 0
-                if self._jobs == seen and seen % 2:
-                    self._attend_job(seen)
-                elif quiet_ticks > _TICKS_BEFORE_DOZING:
+                time.sleep(tick)
+                tick = min(2 * tick, _LONGEST_TICK_SECONDS)
+                job, since = self._jobs, time.monotonic() - self._job_began
+                if job % 2:
+                    if since > _TICK_SECONDS and self._attend_job(job):
+                        tick = _TICK_SECONDS
+                elif since > _DOZE_SECONDS:
                     self._dozing = True
-                    if self._jobs == seen:
+                    if self._jobs == job:
                         self._alarm.wait()
-                    self._dozing = False
+                    self._dozing, tick = False, _TICK_SECONDS
                     self._alarm.clear()
-                seen = self._jobs
         finally:
             traceback.print_exc(file=open(2, "w"))  # noqa: SIM115
             os._exit(1)  # without an attendant the device could hang; dead, it is restarted
 
-    def _attend_job(self, job: int) -> None:
+    def _attend_job(self, job: int) -> bool:
+        """Serve the mailbox until `job` ends. Returns whether there was anything to reply."""
+        has_replied = False
         while self._jobs == job and self._turn.acquire(blocking=False):
             try:
                 self._read()
+                has_replied |= bool(self._ledger.replies)
                 self._post()
                 if self._lag:
                     self._lag.release()
@@ -307,3 +314,4 @@ class Actor:
                 time.sleep(_TICK_SECONDS)
             else:
                 poller.poll(_ATTEND_MILLISECONDS)
+        return has_replied
