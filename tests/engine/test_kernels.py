@@ -8,7 +8,7 @@ import pytest
 
 import actorflow as af
 from actorflow.errors import CancelledError, InvalidArgumentError, UnavailableError
-from tests.helpers import SIZES, eventually
+from tests.helpers import SIZES, eventually, run_script
 
 
 def test_a_kernel_gets_read_only_arrays_and_other_arguments_as_they_are(session):
@@ -208,3 +208,35 @@ def test_a_kernels_exception_leaves_the_clients_class_alone(session):
     with pytest.raises(Refusal):
         failed.numpy()
     assert Refusal.count == 5
+
+
+def test_a_kernel_by_value_keeps_its_submodules_and_shares_its_globals():
+    source = """
+        import sys, xml.dom.minidom, actorflow as af
+
+        class Unsearchable(str):
+            def startswith(self, prefix):
+                raise AssertionError("sys.modules was searched")
+
+        calls = 0
+
+        def count():
+            global calls
+            calls += 1
+
+        def closed_over():
+            import email.mime.text
+            return lambda: len(email.mime.text.MIMEText("abc").get_payload())
+
+        @af.kernel
+        def kernel(inner, depth=2, *, text="<a><b/><b/></a>"):
+            count(), count()
+            children = [xml.dom.minidom.parseString(each).firstChild.childNodes for each in [text]]
+            return [calls, inner(), depth, len(children[0])]
+
+        af.kernel(abs)(1).numpy()
+        inner = closed_over()
+        sys.modules[Unsearchable("unsearchable")] = sys
+        print(kernel(inner).numpy(), kernel(inner).numpy(), calls)
+    """
+    assert run_script(source) == "[2 3 2 2] [2 3 2 2] 0\n"
