@@ -95,13 +95,15 @@ class Actor:
         signal.signal(signal.SIGUSR1, self._on_interrupt)
         self._turn.acquire()
         threading.Thread(target=self._attend_while_away, name="actorflow-attendant", daemon=True).start()
-        queue, resumable = self._executor.queue, self._ledger.resumable
+        queue, resumable, replies = self._executor.queue, self._ledger.resumable, self._ledger.replies
         hot = True
         while True:
             self._read()
             if self._stopping:
                 break
             self._executor.run()
+            if not replies and time.monotonic() - self._posted_at < _FRESH_SECONDS and self._poller.poll(0):
+                continue  # more work has come, and a report of mere progress would only delay it
             self._post()
             if not queue and not resumable and not self._stopping:
                 hot = self._wait(spin=hot)

@@ -59,6 +59,7 @@ class Executor:
             protocol.EITHER: Step("either", (2, 3)),
             protocol.SKIP: Step("skip"),
         }
+        self._steps[protocol.PUT].quick = transfers.take_small
         self._builtins: dict[int, Callable[[Task], None]] = {
             protocol.PUT: transfers.put,
             protocol.SEND: transfers.send,
@@ -117,7 +118,7 @@ class Executor:
                 except Exception:
                     pass  # an input is missing, or the op fails: the careful way tells which
                 else:
-                    small[key] = nbytes
+                    small[key] = nbytes = nbytes or getattr(values[key], "nbytes", 0)  # 0 for a put
                     store.nbytes += nbytes
                     ledger.done = key
                     if key in awaited:
