@@ -13,6 +13,7 @@ import math
 import mmap
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable
 from types import MethodType
 from typing import Any
@@ -29,6 +30,7 @@ _libc.munmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t]
 _libc.madvise.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
 
 _MADV_POPULATE_WRITE = 23
+_REMEMBERED_TRIMS = 8
 _ADVICE_BYTES = 8 << 20  # advice locks the address space, so other threads need gaps between pieces
 
 
@@ -136,6 +138,7 @@ class Heap:
         self._gaps = [(self._floor, self._floor + half)]
         self._freed: list[tuple[int, int]] = []  # finalizers append here, and take no lock
         self._reach = self._floor  # the end of the highest allocation since the last trim
+        self._reaches: deque[int] = deque(maxlen=_REMEMBERED_TRIMS)
         self._backed = self._floor  # gaps below this may still have their pages
         self._lock = threading.Lock()
 
@@ -173,10 +176,17 @@ class Heap:
         gaps[first:last] = [(start, end)]
 
     def trim(self) -> None:
-        """Give back the free pages above all that was allocated since the last call."""
+        """Give back the free pages: all if nothing was allocated since the last call.
+
+        Otherwise those above what the last few periods used, since fresh pages slow a caller so much that
+        one period may not show what it needs.
+        """
         with self._lock:
             self._collect()
-            low, high = self._reach, self._backed
+            if self._reach == self._floor:
+                self._reaches.clear()
+            self._reaches.append(self._reach)
+            low, high = max(self._reaches), self._backed
             self._reach, self._backed = self._floor, low
             idle = [(max(start, low), min(end, high)) for start, end in self._gaps if low < high]
             idle = [(start, end) for start, end in idle if start < end]

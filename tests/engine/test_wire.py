@@ -1,3 +1,4 @@
+import os
 import socket
 
 import numpy as np
@@ -40,3 +41,17 @@ def test_live_arrays_never_overlap_and_freed_space_merges(actions):
         assert all((array == mark).all() for mark, array in arrays)
     arrays.clear()
     assert heap.arena.offset_of(heap.empty(np.dtype("B"), (2_000_000,))) == 0
+
+
+def test_a_busy_heap_keeps_its_pages_for_a_while_and_an_idle_one_does_not():
+    def backed_after(*periods):
+        for nbytes in periods:
+            if nbytes:
+                heap.empty(np.dtype(np.uint8), (nbytes,))
+            heap.trim()
+        return os.fstat(heap.arena.fileno()).st_blocks * 512 >> 20
+
+    heap = Heap(Arena.create(), upper=False)
+    assert backed_after(8 << 20, 1 << 20, 1 << 20) == 8
+    assert backed_after(*[1 << 20] * 8) == 1
+    assert backed_after(8 << 20, 0) == 0

@@ -28,6 +28,7 @@ from actorflow_workers.transfers import Transfers, detail_of
 
 _SLICE = 1024  # quick instructions between two looks at the mailbox
 _LONGEST_CHAIN = 64
+_LONE_CHAIN_BYTES = 8 << 20  # from here up, threads and a dead input's buffer repay one op's blocks
 _UNTRACED = (protocol.SKIP, protocol.EITHER, protocol.RECEIVE)  # a delivery is traced when it comes
 
 
@@ -188,12 +189,13 @@ class Executor:
             step = step.resolve(instruction)
         tasks, freed = [Task(step, instruction)], list[int]()
         in_turn = key not in ledger.parked  # otherwise the queue does not show what comes after it
+        reached = 0
         if step.fuses:
             ledger.store.require(step.nbytes)
             reached = self._extend_chain(tasks, freed) if in_turn else 0
+        if step.fuses and (len(tasks) > 1 or step.nbytes >= _LONE_CHAIN_BYTES):
             job = computation.chain(tasks, set(freed), ledger, self._backend)
         else:
-            reached = 0
             job = computation.single(
                 step, instruction, self.queue if in_turn else deque(), ledger, self._backend
             )
