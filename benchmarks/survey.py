@@ -85,7 +85,7 @@ def per_call(name: str, call: Call, array: Any, callers: int) -> float:
         await asyncio.gather(*loops)
 
     times = []
-    for _ in range(3):  # the first pays for the start and for fresh memory
+    for _ in range(5):  # the first few pay for the start and for fresh memory
         counts[:], began = [0] * callers, time.perf_counter()
         if name == "trio":
             trio.run(in_trio, began + SECONDS)
