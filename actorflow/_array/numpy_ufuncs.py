@@ -75,12 +75,13 @@ def _predict(
         return [UNKNOWN] * ufunc.nout
     dtypes = (spec.dtype for spec in known)
     stand_ins = [_stand_in(x, None if x is None else next(dtypes)) for x in (*inputs, *outs)]
+    unmasked = {name: value for name, value in kwargs.items() if name != "where"}
     try:
         shape = broadcast(*(spec.shape for spec in known))
         for out in known[ufunc.nin : -1]:
             check_fits(shape, out.shape)
         with np.errstate(all="ignore"):
-            probed = ufunc(*stand_ins, **{name: value for name, value in kwargs.items() if name != "where"})
+            probed = ufunc(*stand_ins, **unmasked)
     except (TypeError, ValueError, OverflowError) as error:
         raise as_ours(error, f"{ufunc.__name__}({', '.join(map(str, known[: ufunc.nin]))})") from None
     return [Spec(part.dtype, shape) for part in (probed if ufunc.nout > 1 else [probed])]

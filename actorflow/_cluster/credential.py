@@ -67,7 +67,7 @@ class Credential:
             from cryptography.hazmat.primitives.asymmetric import ec
         except ImportError:
             raise FailedPreconditionError(
-                "making a key needs the cryptography package: pip install 'actorflow[cluster]'"
+                "making a key needs cryptography: pip install '.[cluster]' in actorflow's checkout"
             ) from None
 
         key = ec.generate_private_key(ec.SECP256R1())

@@ -17,7 +17,9 @@ from actorflow.errors import FailedPreconditionError, InvalidArgumentError, Unav
 try:
     import ray
 except ImportError:
-    raise FailedPreconditionError("Cluster.on_ray needs Ray: pip install 'actorflow[ray]'") from None
+    raise FailedPreconditionError(
+        "Cluster.on_ray needs Ray: pip install '.[ray]' in actorflow's checkout"
+    ) from None
 
 from actorflow_workers.daemon.hosted import HostedWorker
 

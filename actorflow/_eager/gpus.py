@@ -7,7 +7,7 @@ import functools
 import importlib.util
 import os
 
-_INSTALL = "install it with `pip install 'actorflow[gpu]'`"
+_INSTALL = "install it with `pip install '.[gpu]'` in actorflow's checkout"
 
 
 def has_cupy() -> bool:

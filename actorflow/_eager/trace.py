@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from actorflow._eager.session import EagerSession
 
 
-class Trace:
+class Trace(contextlib.ContextDecorator):
     """For `with` or `async with`. The timeline is written unless the block raises."""
 
     def __init__(

@@ -15,7 +15,7 @@ from actorflow._engine import forking, waiting
 from actorflow._engine.lane import Lane, Route, Value
 from actorflow._engine.link import Link, Loan, open_inline
 from actorflow._engine.notices import Notices
-from actorflow._engine.scheduler import Waiter
+from actorflow._engine.scheduler import Claim, Waiter
 from actorflow._engine.steward import Steward
 from actorflow._engine.unread import UnreadFailures
 from actorflow._ops.spec import Array, Spec
@@ -65,7 +65,8 @@ class Engine:
 
     def admit(self, lane: Lane, nbytes: int = 0, deadline: float | None = None) -> None:
         """Block until `lane` can take an op with an input of `nbytes`."""
-        while not self._try_admit(lane, nbytes):
+        thread = threading.get_ident()
+        while not self._try_admit(lane, nbytes, thread):
             if not self._has_blocked_a_loop and waiting.running_loop() is not None:
                 self._has_blocked_a_loop = True
                 self.notices.warn(
@@ -74,7 +75,7 @@ class Engine:
                     lane.name,
                 )
                 self.notices.deliver()
-            waiter = self._want_room(lane, nbytes, deadline)
+            waiter = self._want_room(lane, Claim(nbytes, thread), deadline)
             try:
                 waiting.block(lane, waiter, deadline)
             finally:
@@ -83,25 +84,25 @@ class Engine:
     async def admit_async(self, lane: Lane, nbytes: int = 0, deadline: float | None = None) -> None:
         """Wait as `admit` does. A few ops may then be submitted without blocking."""
         while not self._try_admit(lane, nbytes):
-            waiter = self._want_room(lane, nbytes, deadline)
+            waiter = self._want_room(lane, Claim(nbytes), deadline)
             try:
                 await waiting.wait(lane, waiter, deadline)
             finally:
                 self._stop_wanting_room(lane, waiter)
 
-    def _want_room(self, lane: Lane, nbytes: int, deadline: float | None) -> Waiter:
+    def _want_room(self, lane: Lane, claim: Claim, deadline: float | None) -> Waiter:
         if deadline is not None and time.monotonic() >= deadline:
             raise DeadlineExceededError(f"the timeout passed while the queue of {lane.name} was full")
         with self.lock:
             self._flush_active()
-            return lane.want_room(nbytes)
+            return lane.want_room(claim)
 
     def _stop_wanting_room(self, lane: Lane, waiter: Waiter) -> None:
         with self.lock:
             waiter.done = True
             lane.offer_room()
 
-    def _try_admit(self, lane: Lane, nbytes: int) -> bool:
+    def _try_admit(self, lane: Lane, nbytes: int, thread: int | None = None) -> bool:
         self.refuse_if_interrupted()
         with self.lock:
             self.check_open()
@@ -111,10 +112,10 @@ class Engine:
                 self._wake_steward()
             if lane.reaper.needs_safe_points:
                 self._reach_safe_point()
-            if len(lane.outbox) >= _BATCH or not lane.has_room(nbytes):
+            if len(lane.outbox) >= _BATCH or not lane.has_room(nbytes, thread):
                 lane.flush()
                 lane.receive()
-            if not lane.has_room(nbytes):
+            if not lane.has_room(nbytes, thread):
                 return False
             if not lane.reaper.needs_safe_points:
                 lane.attention = lane.last + min(_BATCH, lane.limit.ops - lane.queued_ops)
@@ -131,20 +132,27 @@ class Engine:
             self.admit(lane, nbytes, deadline)
         if nbytes <= INLINE_BYTES:
             return lane.put(array, lane.pack(array))
-        claim = object()
+        claim = Claim(nbytes, threading.get_ident())
         try:
-            while not self._reserve(lane, claim, nbytes):  # another thread was quicker
-                self.admit(lane, nbytes, deadline)
+            self._reserve(lane, claim, deadline)
             return lane.put(array, lane.pack(array))
         finally:
-            lane.reserved.pop(claim, None)  # before any other call, at which a signal could arrive
+            lane.claims.discard(claim)  # before any other call, at which a signal could arrive
             self._offer_room(lane)
 
-    def _reserve(self, lane: Lane, claim: object, nbytes: int) -> bool:
+    def _reserve(self, lane: Lane, claim: Claim, deadline: float | None) -> None:
+        while not self._try_reserve(lane, claim):  # another thread was quicker
+            self.admit(lane, claim.nbytes, deadline)
+
+    async def _reserve_async(self, lane: Lane, claim: Claim, deadline: float | None) -> None:
+        while not self._try_reserve(lane, claim):
+            await self.admit_async(lane, claim.nbytes, deadline)
+
+    def _try_reserve(self, lane: Lane, claim: Claim) -> bool:
         """Hold room for an input while it is copied, since other callers go on meanwhile."""
         with self.lock:
-            if has_room := lane.has_room(nbytes):
-                lane.reserved[claim] = nbytes
+            if has_room := lane.has_room(claim.nbytes, claim.thread):
+                lane.claims.add(claim)
             return has_room
 
     def _offer_room(self, lane: Lane) -> None:
@@ -167,17 +175,16 @@ class Engine:
         await self.admit_async(lane, nbytes, deadline)
         if nbytes <= INLINE_BYTES:
             return lane.put(array, lane.pack(array))
-        claim = object()
+        claim = Claim(nbytes)
         try:
-            while not self._reserve(lane, claim, nbytes):
-                await self.admit_async(lane, nbytes, deadline)
+            await self._reserve_async(lane, claim, deadline)
             if nbytes < _THREADED_COPY_BYTES:
                 return lane.put(array, lane.pack(array))
             packed = await waiting.in_thread(lambda: lane.pack(array))
             self.check_open()
             value = lane.put(array, packed)
         finally:
-            lane.reserved.pop(claim, None)
+            lane.claims.discard(claim)
             self._offer_room(lane)
         self.flush()
         return value
@@ -302,7 +309,7 @@ class Engine:
         self.refuse_if_interrupted()
         with self.lock:
             self.check_open()
-            lanes = [lane for lane in self.lanes if (lane.start() if start else lane.link)]
+            lanes = list(filter(Lane.start if start else _link_of, self.lanes))
             asked = [(lane, lane.ask(command, *arguments)) for lane in lanes]
             for lane in lanes:
                 lane.flush()
@@ -424,7 +431,7 @@ class Engine:
         error = cut_short if self.dropping else FailedPreconditionError(self._why_closed)
         with self.lock:
             self.refuse_work()
-            links = [lane.link for lane in self.lanes if lane.link]
+            links = list(filter(None, map(_link_of, self.lanes)))
             for lane in self.lanes:
                 lane.link = None
                 lane.lose_all(Failure(*failures.notice(error, lane.name)))
@@ -437,8 +444,9 @@ class Engine:
         with self.lock:
             self.closed = True
             atexit.unregister(self._close_at_exit)
-            while self._close_waiters:
-                self._close_waiters.pop().settle()
+            for waiter in self._close_waiters:
+                waiter.settle()
+            self._close_waiters.clear()
 
     # Forks
 
@@ -458,6 +466,10 @@ class Engine:
                 lane.link.disown()
             lane.link, lane.lock = None, self.lock
         self.mark_closed()
+
+
+def _link_of(lane: Lane) -> Link | None:
+    return lane.link
 
 
 def deadline_after(timeout: float | None) -> float | None:

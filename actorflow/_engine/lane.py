@@ -244,7 +244,7 @@ class Lane(Scheduler):
             channel = self.link.channel
             channel.pull()
             inbox = channel.inbox
-            while inbox:
+            for _ in range(len(inbox)):
                 self.take_report(inbox[0])
                 del inbox[0]
                 self.reports += 1

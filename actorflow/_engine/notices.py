@@ -57,12 +57,15 @@ class Notices:
     def deliver(self) -> None:
         """On return, every notice that was pending has been delivered, by this thread or another."""
         with self._delivering:
-            while self.pending:
-                # A placeholder stays, so that other threads still find something pending and wait for it.
-                notice, self.pending[0] = self.pending[0], tuple
-                try:
-                    with contextlib.suppress(Exception):  # a closed stream must not fail an unrelated wait
-                        notice()
-                finally:
-                    if self.pending and self.pending[0] is tuple:
-                        self.pending.popleft()
+            self._deliver_all()
+
+    def _deliver_all(self) -> None:
+        while self.pending:
+            # A placeholder stays, so that other threads still find something pending and wait for it.
+            notice, self.pending[0] = self.pending[0], tuple
+            try:
+                with contextlib.suppress(Exception):  # a closed stream must not fail an unrelated wait
+                    notice()
+            finally:
+                if self.pending and self.pending[0] is tuple:
+                    self.pending.popleft()

@@ -29,6 +29,15 @@ class QueueLimit(NamedTuple):
     bytes: int = 256 << 20
 
 
+class Claim:
+    """A caller's wish for room in a queue. `thread` is None for a task."""
+
+    __slots__ = ("nbytes", "thread")
+
+    def __init__(self, nbytes: int, thread: int | None = None) -> None:
+        self.nbytes, self.thread = nbytes, thread
+
+
 class Waiter:
     """One wait, and in the end its outcome. `wake` is set by whoever goes to sleep on it."""
 
@@ -73,8 +82,9 @@ class Scheduler:
         self.lent: dict[int, object] = {}  # what the actor has of our half of the arena
         self.inputs: deque[tuple[int, int]] = deque()  # the id and size of each queued input
         self.input_bytes = 0
-        self.reserved: dict[object, int] = {}  # the size of each input that is still being copied
-        self._wanting_room: deque[tuple[int, Waiter]] = deque()
+        self.claims: set[Claim] = set()  # for inputs that are still being copied
+        self._tasks_wanting_room: deque[tuple[Claim, Waiter]] = deque()
+        self._threads_wanting_room: list[tuple[Claim, Waiter]] = []
         self._ticket = 0
         self._tickets: dict[int, list[int]] = {}  # by id, but only up to the ticket `_indexed_through`
         self._indexed_through = 0
@@ -88,32 +98,46 @@ class Scheduler:
     def is_settled(self, key: int) -> bool:
         return (key <= self.done and key not in self.parked) or key in self.failures
 
-    def has_room(self, nbytes: int = 0) -> bool:
+    def has_room(self, nbytes: int = 0, thread: int | None = None) -> bool:
+        """`thread` names a caller that would block. It cannot wait for its own claim, nor for a task's,
+        whose loop it may be holding up.
+        """
         if self.last - self.done + len(self.parked) >= self.limit.ops:
             return False
-        waiting = self.input_bytes + self._held_bytes + (sum(self.reserved.values()) if self.reserved else 0)
+        waiting = self.input_bytes + self._held_bytes
+        if self.claims:
+            claims = list(self.claims)
+            waiting += sum(each.nbytes for each in claims if not thread or each.thread not in (thread, None))
         return not nbytes or not waiting or waiting + nbytes <= self.limit.bytes
 
-    def want_room(self, nbytes: int) -> Waiter:
+    def want_room(self, claim: Claim) -> Waiter:
         waiter = Waiter()
-        self._wanting_room.append((nbytes, waiter))
+        (self._threads_wanting_room if claim.thread else self._tasks_wanting_room).append((claim, waiter))
         self.offer_room()
         return waiter
 
     def offer_room(self) -> None:
-        """Wake the first who waits for room, if there is room.
+        """Wake the first task if there is room for it, and the first thread for which there is.
 
-        That one calls this again as it leaves, so a crowd is woken one by one and not all at each report.
+        Each calls this again as it leaves, so a crowd is woken one by one and not all at each report.
+        No thread waits behind a task, whose loop it may be holding up.
         """
-        while self._wanting_room:
-            nbytes, waiter = self._wanting_room[0]
+        tasks, threads = self._tasks_wanting_room, self._threads_wanting_room
+        while tasks:
+            claim, waiter = tasks[0]
             wanted = not waiter.done
-            if wanted and not self.has_room(nbytes):
-                return
+            if wanted and not self.has_room(claim.nbytes):
+                break
             waiter.settle()
-            self._wanting_room.popleft()
+            tasks.popleft()
             if wanted:
-                return
+                break
+        if threads:
+            threads[:] = [entry for entry in threads if not entry[1].done]
+        for claim, waiter in threads:
+            if self.has_room(claim.nbytes, claim.thread):
+                return waiter.settle()
+        return None
 
     def charge(self, key: int, nbytes: int) -> None:
         """Count `nbytes` as waiting until the actor reaches `key`."""
@@ -191,7 +215,7 @@ class Scheduler:
                 else:
                     self.borrow(self.waiters[ticket], ticket, answer)
                 del self.waiters[ticket]
-        if self._wanting_room:
+        if self._tasks_wanting_room or self._threads_wanting_room:
             self.offer_room()
 
     def borrow(self, waiter: Waiter, ticket: int, packed: Message) -> None:
@@ -242,11 +266,12 @@ class Scheduler:
         self._unread.stop_expecting(self.name)
         self._arriving.clear()
         waiters = list(self.waiters.values())
-        wanting_room = [waiter for _, waiter in self._wanting_room]
+        wanting_room = [waiter for _, waiter in (*self._tasks_wanting_room, *self._threads_wanting_room)]
         for table in (self.outbox, self.urgent, self.parked, self.failures, self.waiters, self.lent):
             table.clear()
         self.inputs.clear()
-        self._wanting_room.clear()
+        self._tasks_wanting_room.clear()
+        self._threads_wanting_room.clear()
         for waiter in waiters:
             waiter.settle(failure=loss)
         for waiter in wanting_room:

@@ -73,36 +73,39 @@ def _sleep(lane: Lane, waiter: Waiter, deadline: float | None) -> None:
         sleepers: _Sleepers = lane.listeners.get(_THREADS) or lane.listeners.setdefault(_THREADS, _Sleepers())
     alarms = sleepers.alarms
     try:
-        while True:
-            with lane.lock:
-                seconds = (
-                    _LONGEST_SLEEP if deadline is None else min(deadline - time.monotonic(), _LONGEST_SLEEP)
-                )
-                if waiter.done or seconds <= 0:
-                    return
-                link, alarm = lane.link, None
-                if link is not None and next(iter(alarms), waiter) is waiter:
-                    alarms[waiter] = None
-                    waiter.wake = sleepers.bell.ring
-                    poller = select.poll()
-                    poller.register(sleepers.bell, select.POLLIN)
-                    poller.register(link.channel.socket, select.POLLIN)
-                else:
-                    alarms[waiter] = alarm = threading.Event()
-                    waiter.wake = alarm.set
-            if alarm is not None:
-                alarm.wait(seconds)
-                continue
-            if sleepers.bell.fileno() in dict(poller.poll(seconds * 1000)):
-                sleepers.bell.silence()
-            waiter.wake = None  # this thread is awake, and looks at `done` next
-            lane.receive()
+        _sleep_among(sleepers, lane, waiter, deadline)
     finally:
         with lane.lock:
             waiter.wake = None
             alarms.pop(waiter, None)
             if successor := next(iter(alarms.values()), None):
                 successor.set()
+
+
+def _sleep_among(sleepers: _Sleepers, lane: Lane, waiter: Waiter, deadline: float | None) -> None:
+    alarms = sleepers.alarms
+    while True:
+        with lane.lock:
+            seconds = _LONGEST_SLEEP if deadline is None else min(deadline - time.monotonic(), _LONGEST_SLEEP)
+            if waiter.done or seconds <= 0:
+                return
+            link, alarm = lane.link, None
+            if link is not None and next(iter(alarms), waiter) is waiter:
+                alarms[waiter] = None
+                waiter.wake = sleepers.bell.ring
+                poller = select.poll()
+                poller.register(sleepers.bell, select.POLLIN)
+                poller.register(link.channel.socket, select.POLLIN)
+            else:
+                alarms[waiter] = alarm = threading.Event()
+                waiter.wake = alarm.set
+        if alarm is not None:
+            alarm.wait(seconds)
+            continue
+        if sleepers.bell.fileno() in dict(poller.poll(seconds * 1000)):
+            sleepers.bell.silence()
+        waiter.wake = None  # this thread is awake, and looks at `done` next
+        lane.receive()
 
 
 # Event loops

@@ -207,7 +207,7 @@ class GraphBuilder(OperationBuilder):
                 node.inputs = [graph._edge_of(each) for each in inputs]
                 return graph._add(node, self._name, exactly=self._exactly)
             except BaseException:
-                while len(graph._nodes) > count:  # the constants made for it
+                for _ in range(len(graph._nodes) - count):  # the constants made for it
                     graph._nodes.popitem()
                 raise
 

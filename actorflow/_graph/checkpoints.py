@@ -36,8 +36,8 @@ def _read_all(file: IO[bytes], specs: Mapping[str, AnySpec]) -> dict[str, Array]
     path = file.name
     try:
         with zipfile.ZipFile(file) as archive:
-            if missing := [name for name in specs if f"{name}.npy" not in archive.NameToInfo]:
-                raise NotFoundError(f"{path} has no value for {', '.join(map(repr, missing))}")
+            if missing := ", ".join(repr(name) for name in specs if f"{name}.npy" not in archive.NameToInfo):
+                raise NotFoundError(f"{path} has no value for {missing}")
             return {name: _read(archive, name, spec) for name, spec in specs.items()}
     except (ActorflowError, MemoryError):
         raise

@@ -31,27 +31,30 @@ class Dumps:
 
     def write(self, plan: Plan, watched: Sequence[tuple[int, Array]], settings: Settings) -> None:
         with self._lock:
-            if settings.resets_dumped_bytes:
-                self._nbytes = 0
-            serials = itertools.count(time.time_ns() // 1000)
-            for number, array in watched:
-                name, slot, probe = plan.watched[number]
-                wanted = [
-                    x
-                    for x in settings.watches
-                    if x.probe == probe and (x.node, x.slot) in (("*", -1), (name, slot))
-                ]
-                stem = f"{_escaped(name)}_{slot}_{probe}_step{settings.global_step}"
-                for folder in dict.fromkeys(folder for watch in wanted for folder in watch.folders):
-                    self._charge(array)
-                    folder.mkdir(parents=True, exist_ok=True)
-                    for serial in serials:
-                        with (
-                            contextlib.suppress(FileExistsError),
-                            open(folder / f"{stem}_{serial}.npy", "xb") as file,
-                        ):
-                            np.save(file, array, allow_pickle=False)
-                            break
+            self._write(plan, watched, settings)
+
+    def _write(self, plan: Plan, watched: Sequence[tuple[int, Array]], settings: Settings) -> None:
+        if settings.resets_dumped_bytes:
+            self._nbytes = 0
+        serials = itertools.count(time.time_ns() // 1000)
+        for number, array in watched:
+            name, slot, probe = plan.watched[number]
+            wanted = [
+                x
+                for x in settings.watches
+                if x.probe == probe and (x.node, x.slot) in (("*", -1), (name, slot))
+            ]
+            stem = f"{_escaped(name)}_{slot}_{probe}_step{settings.global_step}"
+            for folder in dict.fromkeys(folder for watch in wanted for folder in watch.folders):
+                self._charge(array)
+                folder.mkdir(parents=True, exist_ok=True)
+                for serial in serials:
+                    with (
+                        contextlib.suppress(FileExistsError),
+                        open(folder / f"{stem}_{serial}.npy", "xb") as file,
+                    ):
+                        np.save(file, array, allow_pickle=False)
+                        break
 
     def _charge(self, array: Array) -> None:
         nbytes = self._nbytes + max(array.nbytes, _BLOCK_BYTES)

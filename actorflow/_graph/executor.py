@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import functools
+import itertools
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -101,10 +102,8 @@ class Executor:
         try:
             settings = self._begin(options, metadata)
             deadline = None if settings.timeout is None else deadline_after(settings.timeout)
-            for value in values:
-                if isinstance(value, EagerTensor):
-                    values = await _on_host_async(values, deadline)
-                    break
+            if any(map(isinstance, values, itertools.repeat(EagerTensor))):
+                values = await _on_host_async(values, deadline)
             arrays = request.arrays(values)
             plan = self.plans.find(request, arrays, settings)
             if plan is None or not plan.is_ready:
@@ -145,8 +144,9 @@ class Executor:
             if settings.watches:
                 self._dump(plan, launched, settings, deadline)
             for segment, _, awaited in launched:
-                if awaited is not None:
-                    parts[segment] = self._engine.fetch(awaited, VALUE, deadline)
+                if awaited is None:
+                    continue
+                parts[segment] = self._engine.fetch(awaited, VALUE, deadline)
         except BaseException as error:
             self._give_up(plan, launched, settings, deadline, error)
             raise
@@ -174,8 +174,9 @@ class Executor:
             if settings.watches:
                 await waiting.in_thread(functools.partial(self._dump, plan, launched, settings, deadline))
             for segment, _, awaited in launched:
-                if awaited is not None:
-                    parts[segment] = await engine.fetch_async(awaited, VALUE, deadline)
+                if awaited is None:
+                    continue
+                parts[segment] = await engine.fetch_async(awaited, VALUE, deadline)
         except BaseException as error:
             self._give_up(plan, launched, settings, deadline, error)
             raise

@@ -41,7 +41,8 @@ class Graph(NodeStore):
         """A tensor that each run feeds. None in `shape` is any size, and no shape is any rank."""
         if isinstance(dtype, list | tuple) or isinstance(shape, int):
             raise InvalidTypeError(
-                "placeholder takes a dtype and then a list of sizes, as in (af.float32, [None, 3])"
+                "placeholder takes a dtype and then a list of sizes, as in (af.float32, [None, 3]), "
+                f"not ({dtype!r}, {shape!r})"
             )
         return self._build("Placeholder", name, dtype=dtype, shape=shape)
 

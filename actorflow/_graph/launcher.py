@@ -205,8 +205,9 @@ class Launcher:
         with self._loading:
             for segment in plan.segments:
                 for lane, loaded in list(segment.loaded.items()):
-                    if loaded.bundle is not None and loaded.bundle.id in lane.failures:
-                        del segment.loaded[lane]
+                    if loaded.bundle is None or loaded.bundle.id not in lane.failures:
+                        continue
+                    del segment.loaded[lane]
 
     def listing(self, lane: Lane) -> str:
         """The largest tensors that a device holds, for an error message."""

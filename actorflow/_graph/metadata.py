@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-import re
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
@@ -37,7 +36,7 @@ def step_stats(plan: Plan, spans: Mapping[str, Sequence[Span]], name_of: DeviceN
         for name, run in itertools.groupby(spans.get(device, ()), lambda span: span[0]):
             each = list(run)
             first, last = each[0], each[-1]
-            kind, *spec = re.findall(r"[^][, ]+", last[1])  # the type, and the result's dtype and sizes
+            kind, *spec = last[1].split(" ")  # the type, and the result's dtype and sizes
             record = records.add(thread_id=last[4])
             _describe(record, name, kind, nodes.get(name), first[2], last[3])
             if spec and spec[0] != "object":

@@ -51,18 +51,22 @@ class NodeStore:
                 f"{name!r} cannot be the name of a node; use a letter or digit, then those and . _ - /"
             )
         with self._lock:
-            node.name = base = name or node.type
             if exactly and name in self._nodes:
                 raise InvalidArgumentError(f"the graph has a node called {name!r} already")
-            while node.name in self._nodes:
-                number = self._numbers[base] = self._numbers.get(base, 0) + 1
-                node.name = f"{base}_{number}"
+            node.name = self._unused_name(name or node.type)
             if node.known is None:
                 for edge in node.inputs:
                     spec_at(*edge)
                 node.known = infer(node)
             self._nodes[node.name] = node
             return self._operation(node)
+
+    def _unused_name(self, base: str) -> str:
+        name = base
+        while name in self._nodes:
+            number = self._numbers[base] = self._numbers.get(base, 0) + 1
+            name = f"{base}_{number}"
+        return name
 
     def _add_all(self, nodes: Sequence[Node]) -> None:
         if taken := [node.name for node in nodes if node.name in self._nodes]:

@@ -95,9 +95,14 @@ class Arena:
         return self._file.fileno()
 
     def array(
-        self, offset: int, dtype: DType, shape: tuple[int, ...], release: Callable[[], object] | None = None
+        self,
+        offset: int,
+        dtype: DType,
+        shape: tuple[int, ...],
+        release: Callable[[], object] | None = None,
+        keeps: object = None,
     ) -> Array:
-        return array_at(self._address + offset, dtype, shape, self._mapping, release)
+        return array_at(self._address + offset, dtype, shape, (self._mapping, keeps), release)
 
     def private_array(self, offset: int, dtype: DType, shape: tuple[int, ...], keeps: object) -> Array:
         """Like `array`, but copy-on-write: no other process sees what is written to it."""
@@ -124,11 +129,20 @@ class Arena:
             position = max(position, whole_pages(end))
 
 
+class _Lease:
+    """Its finalizer gives a range back to its heap."""
+
+    __slots__ = ("__del__",)
+    __del__: Callable[[], None]
+
+
 class Heap:
     """Allocates arrays in one half of an arena.
 
     It takes the lowest gap that fits, so the pages that are already backed are the ones reused. A fresh
     page costs several times as much to fill.
+
+    A signal may raise after any call, so a range changes hands in statements that call nothing.
     """
 
     def __init__(self, arena: Arena, *, upper: bool) -> None:
@@ -136,7 +150,7 @@ class Heap:
         half = arena.size // 2
         self._floor = half if upper else 0
         self._gaps = [(self._floor, self._floor + half)]
-        self._freed: list[tuple[int, int]] = []  # finalizers append here, and take no lock
+        self._freed: deque[tuple[int, int]] = deque()  # finalizers append here, and take no lock
         self._reach = self._floor  # the end of the highest allocation since the last trim
         self._reaches: deque[int] = deque(maxlen=_REMEMBERED_TRIMS)
         self._backed = self._floor  # gaps below this may still have their pages
@@ -152,28 +166,37 @@ class Heap:
                 raise MemoryError(f"{size:,} bytes more would not fit in this machine's memory")
             start, gap_end = self._gaps[index]
             end = start + size
+            lease, release = _Lease(), MethodType(self._freed.append, (start, end))
             self._gaps[index : index + 1] = [(end, gap_end)] if end < gap_end else []
+            lease.__del__ = release
             backed = self._backed
             self._reach = max(self._reach, end)
             self._backed = max(backed, end)
         if end > backed:  # one call is cheaper than a fault for each page
             self.arena.advise(max(start, backed), end, _MADV_POPULATE_WRITE)
-        return self.arena.array(start, dtype, shape, MethodType(self._freed.append, (start, end)))
+        return self.arena.array(start, dtype, shape, keeps=lease)
 
     def _collect(self) -> None:
         while self._freed:
-            start, end = self._freed.pop()
+            start, end = self._freed[0]
             self._backed = max(self._backed, end)
-            self._add_gap(start, end)
+            neighbours, gap = self._merged(start, end)
+            self._gaps[neighbours] = [gap]
+            del self._freed[0]
 
-    def _add_gap(self, start: int, end: int) -> None:
+    def _merged(self, start: int, end: int) -> tuple[slice, tuple[int, int]]:
+        """The gaps that this range touches, and the one that they make together."""
         gaps = self._gaps
         first = last = bisect.bisect(gaps, (start, end))
         if last < len(gaps) and gaps[last][0] == end:
             end, last = gaps[last][1], last + 1
         if first and gaps[first - 1][1] == start:
             start, first = gaps[first - 1][0], first - 1
-        gaps[first:last] = [(start, end)]
+        return slice(first, last), (start, end)
+
+    def _gaps_within(self, low: int, high: int) -> list[tuple[int, int]]:
+        clipped = [(max(start, low), min(end, high)) for start, end in self._gaps]
+        return [(start, end) for start, end in clipped if start < end]
 
     def trim(self) -> None:
         """Give back the free pages: all if nothing was allocated since the last call.
@@ -188,16 +211,14 @@ class Heap:
             self._reaches.append(self._reach)
             low, high = max(self._reaches), self._backed
             self._reach, self._backed = self._floor, low
-            idle = [(max(start, low), min(end, high)) for start, end in self._gaps if low < high]
-            idle = [(start, end) for start, end in idle if start < end]
+            idle = self._gaps_within(low, high)
             if not idle:
                 return
             # Releasing takes long, so the idle ranges leave the heap meanwhile and the lock is free.
-            below = [(start, min(end, low)) for start, end in self._gaps if start < low]
-            above = [(max(start, high), end) for start, end in self._gaps if end > high]
-            self._gaps = below + above
+            self._gaps = self._gaps_within(0, low) + self._gaps_within(high, self.arena.size)
         for start, end in idle:
             self.arena.advise(start, end, mmap.MADV_REMOVE)
         with self._lock:
             for start, end in idle:
-                self._add_gap(start, end)
+                neighbours, gap = self._merged(start, end)
+                self._gaps[neighbours] = [gap]

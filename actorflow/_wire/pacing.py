@@ -5,7 +5,7 @@ SPIN_SECONDS = 150e-6
 small op and its two messages together."""
 
 TRIM_SECONDS = 1.0
-"""Pooled memory that has gone unused for a whole period of this length goes back to the system."""
+"""How often pools give idle memory back to the system."""
 
 GAUGE_SECONDS = 0.25
 """How often an actor tells its worker its load, for `actorflow status`."""

@@ -23,5 +23,5 @@ def test_workers_on_two_nodes_survive_the_loss_of_one():
 
 @pytest.mark.skipif(HAS_RAY, reason="Ray is installed")
 def test_a_missing_ray_is_named():
-    with pytest.raises(af.errors.FailedPreconditionError, match=r"actorflow\[ray\]"):
+    with pytest.raises(af.errors.FailedPreconditionError, match=r"\.\[ray\]"):
         af.Cluster.on_ray(workers=1)

@@ -1,14 +1,13 @@
+import contextlib
 import gc
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import psutil
 import pytest
 
 import actorflow as af
-from actorflow._engine.lane import Lane
 from actorflow.errors import ResourceExhaustedError
 from tests.helpers import MIB, SIZES, arena_bytes, eventually, run_script
 
@@ -199,23 +198,20 @@ def test_the_arguments_of_kernels_count_against_the_queue(gate):
         assert accepted <= 10 and {int(length) for length in results} == {10_000}
 
 
-def test_inputs_that_threads_are_still_copying_count_against_the_queue(gate, monkeypatch):
-    array, copies, pack = np.ones(8 * MIB, np.uint8), [], Lane.pack
-
-    def slow_pack(lane, array):
-        copies.append(array)
-        time.sleep(0.05)
-        return pack(lane, array)
-
-    with af.EagerSession(asynchronous=True, queue_limit=af.QueueLimit(bytes=16 * MIB)) as session:
+def test_an_op_at_the_memory_limit_loses_none_of_the_frees_behind_it(gate):
+    with af.EagerSession(asynchronous=True, memory_limit=9 * MIB) as session:
+        x, old = (session.asarray(np.zeros(size * MIB, np.uint8)) for size in (2, 3))
         gate.hold("cpu:0")
-        monkeypatch.setattr(Lane, "pack", slow_pack)
-        with ThreadPoolExecutor(8) as pool:
-            tensors = [pool.submit(session.asarray, array) for _ in range(8)]
-            time.sleep(0.3)
-            admitted = len(copies)
-            gate.open()
-        assert admitted == 2 and all(tensor.result().sum() == array.size for tensor in tensors)
+        eventually(gate.has_run)
+        y = x + 1
+        del old
+        z = session.asarray(np.zeros(3 * MIB, np.uint8))
+        time.sleep(0.05)
+        gate.open()
+        with contextlib.suppress(ResourceExhaustedError):
+            y.numpy()
+        del x, y, z
+        assert live(session) == (0, 0) and session.statistics().queued_ops == 0
 
 
 def test_a_row_picked_by_a_computed_index_is_a_view(session):

@@ -1,3 +1,4 @@
+import contextlib
 import os
 import socket
 
@@ -55,3 +56,14 @@ def test_a_busy_heap_keeps_its_pages_for_a_while_and_an_idle_one_does_not():
     assert backed_after(8 << 20, 1 << 20, 1 << 20) == 8
     assert backed_after(*[1 << 20] * 8) == 1
     assert backed_after(8 << 20, 0) == 0
+
+
+def test_an_interrupted_allocation_gives_its_range_back(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    heap = Heap(Arena.create(), upper=False)
+    with monkeypatch.context() as patch, contextlib.suppress(KeyboardInterrupt):
+        patch.setattr(heap.arena, "advise", interrupt)
+        heap.empty(np.dtype(np.uint8), (1 << 20,))
+    assert heap.arena.offset_of(heap.empty(np.dtype(np.uint8), (1 << 20,))) == 0

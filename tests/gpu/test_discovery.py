@@ -69,7 +69,7 @@ def test_bad_gpu_options_are_refused(options, error, text):
     ("count", "has_cupy", "listed", "text"),
     [
         (0, True, None, r"no NVIDIA card[^,]*$"),
-        (1, False, None, r"[:;] CuPy is missing.*actorflow\[gpu\]"),
+        (1, False, None, r"[:;] CuPy is missing.*\.\[gpu\]"),
         (0, False, None, "no NVIDIA card.*and CuPy is missing"),
         (1, True, "", "CUDA_VISIBLE_DEVICES='' hides every card"),
     ],

@@ -25,7 +25,7 @@ from tests.helpers import MIB, eventually, run_script
 def test_a_flood_waits_cancellably_with_its_inputs_bounded(arguments, gate):
     def flood_from_threads():
         def taken_or_waiting():
-            return lane.input_bytes // MIB + len(lane._wanting_room)
+            return lane.input_bytes // MIB + len(lane._threads_wanting_room)
 
         def interrupt():
             eventually(lambda: taken_or_waiting() == 21)
@@ -44,7 +44,7 @@ def test_a_flood_waits_cancellably_with_its_inputs_bounded(arguments, gate):
         async with anyio.create_task_group() as tasks:
             for _ in range(100):
                 tasks.start_soon(total.run_async, array)
-            while len(lane._wanting_room) < 90:
+            while len(lane._tasks_wanting_room) < 90:
                 await anyio.sleep(0.005)
             assert lane.input_bytes <= 8 * MIB
             tasks.cancel_scope.cancel()

@@ -4,6 +4,7 @@ import contextlib
 import gc
 import subprocess
 import sys
+import time
 
 import numpy as np
 import psutil
@@ -55,6 +56,7 @@ def test_a_thousand_sessions_leave_nothing():
         )
         return np.array([*counts, len(gc.get_objects()), process.memory_info().rss])
 
+    ends = [time.monotonic()]
     for round_ in range(1000):
         if round_ == 20:
             before = holdings()
@@ -62,6 +64,8 @@ def test_a_thousand_sessions_leave_nothing():
             assert (af.ones(100_000) * round_).numpy()[-1] == round_
             if round_ % 2:
                 raise KeyError
+        ends.append(time.monotonic())
     growth = holdings() - before
     print(growth)
     assert (growth <= [0, 0, 0, 20, 500, 10 * MIB]).all()
+    assert ends[1000] - ends[0] <= 12 * (ends[100] - ends[0])

@@ -33,7 +33,7 @@ def single(
     copies = step.op.in_place and not (
         _dies_next(instruction[2], key, queue) and _is_spare(instruction[2], step.inputs(instruction), ledger)
     )
-    if copies or step.allocates:
+    if copies or (step.allocates and not step.fuses):  # one that fuses asked before it took from the queue
         ledger.store.require(step.nbytes)
     operands = step.operands(instruction)
 

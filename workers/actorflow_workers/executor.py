@@ -119,7 +119,8 @@ class Executor:
                 except Exception:
                     pass  # an input is missing, or the op fails: the careful way tells which
                 else:
-                    small[key] = nbytes = nbytes or getattr(values[key], "nbytes", 0)  # 0 for a put
+                    nbytes = nbytes or getattr(values[key], "nbytes", 0)  # only its value tells a put's size
+                    small[key] = nbytes
                     store.nbytes += nbytes
                     ledger.done = key
                     if key in awaited:

@@ -9,8 +9,6 @@ from collections.abc import Callable
 from types import MethodType
 from typing import Any, Protocol
 
-import numpy as np
-
 from actorflow._invalid import as_ours
 from actorflow._ops.spec import Array, Spec, spec_of
 from actorflow._tracing import Span
@@ -85,10 +83,12 @@ class Transfers:
         self.ledger.succeed(key, self._backend.from_host(self._borrow(key, parcel), borrowed=False))
 
     def take_small(self, instruction: Message) -> Array:
-        """The value of a PUT that holds its bytes. It raises for any other, which `put` then takes."""
-        character, shape, contents = instruction[2]
-        self.ledger.store.require(len(contents))
-        return self._backend.from_host(np.ndarray(shape, character, contents), borrowed=False)
+        """The quick way of a PUT."""
+        parcel = instruction[2]
+        if parcels.is_shared(parcel):
+            raise LookupError("a loan must be returned, which `put` sees to")
+        self.ledger.store.require(len(parcel[2]))
+        return self._backend.from_host(parcels.view(parcel, self._heap.arena), borrowed=False)
 
     def _borrow(self, key: int, parcel: Parcel) -> Array:
         release = MethodType(self.ledger.replies.append, (protocol.RETURN, key))
