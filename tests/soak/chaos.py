@@ -235,7 +235,15 @@ class Soak:
         assert self.model.session.statistics().live_bytes < MIB  # the weights, once on each device
         ctypes.CDLL(None).malloc_trim(0)
         memory = psutil.Process().memory_info()
-        return np.array([len(gc.get_objects()), memory.rss - memory.shared])
+        return np.array([len(gc.get_objects()), allocated_bytes(), memory.rss - memory.shared])
+
+
+def allocated_bytes():
+    """What malloc has handed out. Resident memory also counts what it keeps in reserve for each thread."""
+    mallinfo = ctypes.CDLL(None).mallinfo2
+    mallinfo.restype = type("Info", (ctypes.Structure,), {"_fields_": [("counts", ctypes.c_size_t * 10)]})
+    *_, mapped, _, _, in_use, _, _ = mallinfo().counts
+    return mapped + in_use
 
 
 def holdings():
@@ -259,13 +267,14 @@ def main(seconds, seed):
             soak.storm(seconds * 0.2)  # caches fill
             early = soak.at_rest()
             soak.storm(seconds * 0.8)
-            objects, nbytes = (soak.at_rest() - early).tolist()
+            names = ("more objects", "more bytes", "more resident")
+            growth = dict(zip(names, (soak.at_rest() - early).tolist(), strict=True))
             counts = soak.counts | Counter()
             for session in soak.sessions:
                 session.close()
             del soak, session
             eventually(lambda: gc.collect() is None or holdings() == before, 30)
-    print(json.dumps({**dict(sorted(counts.items())), "more objects": objects, "more bytes": nbytes}))
+    print(json.dumps(dict(sorted(counts.items())) | growth))
 
 
 if __name__ == "__main__":

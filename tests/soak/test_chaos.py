@@ -19,4 +19,5 @@ def test_results_are_right_or_typed_errors_and_nothing_is_left():
     print(counts)
     faults = sum(count for name, count in counts.items() if name.startswith("fault"))
     assert counts["right"] > faults >= (500 if seconds >= 600 else 1)
-    assert counts["more objects"] < 20_000 and counts["more bytes"] < 64 * MIB
+    assert counts["more objects"] < 20_000 and counts["more bytes"] < 16 * MIB
+    assert counts["more resident"] < 256 * MIB  # malloc's reserves move by tens of megabytes either way

@@ -62,7 +62,7 @@ class RemoteActor(Actor):
         try:
             with self._door.accept(self._door.terms["tickets"][1]) as connection:
                 self._dock.conveyor.run(connection, self._heap.empty, self._dock.land)
-        except OSError:
+        except (OSError, MemoryError):
             pass  # the client sees the same, and has the worker end this actor
 
     def _unload(self, task: Task) -> None:
