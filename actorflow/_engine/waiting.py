@@ -195,6 +195,55 @@ def checkpoint() -> Awaitable[None]:
     return trio.lowlevel.checkpoint() if trio else sys.modules["asyncio"].sleep(0)  # type: ignore[no-any-return]
 
 
+class _Alarm:
+    """Wakes a task from any thread. Thousands may sleep at once, so it is one object and not closures."""
+
+    __slots__ = ("_loop", "_signal", "_thread")
+
+    def __init__(self, loop: Any, trio: Any) -> None:
+        self._loop, self._thread = loop, threading.get_ident()
+        self._signal = trio.Event() if trio else loop.create_future()
+
+    def sleep(self, waiter: Waiter, deadline: float | None) -> Awaitable[object]:
+        """Makes this the `wake` of `waiter`, which the caller clears afterwards."""
+        waiter.wake = self
+        if waiter.done:
+            self.rouse()
+        if deadline is not None:
+            return self._sleep_until(deadline)
+        return self._signal if _is_asyncio(self._loop) else self._signal.wait()  # type: ignore[no-any-return]
+
+    async def _sleep_until(self, deadline: float) -> None:
+        seconds = max(deadline - time.monotonic(), 0)
+        if not _is_asyncio(self._loop):
+            with sys.modules["trio"].move_on_after(seconds):
+                await self._signal.wait()
+            return
+        timer = self._loop.call_later(seconds, self.rouse)
+        try:
+            await self._signal
+        finally:
+            timer.cancel()
+
+    def __call__(self) -> None:
+        loop = self._loop
+        if self._thread == threading.get_ident() and running_loop() is loop:
+            self.rouse()
+        else:
+            with contextlib.suppress(RuntimeError):  # the loop has ended
+                (loop.call_soon_threadsafe if _is_asyncio(loop) else loop.run_sync_soon)(self.rouse)
+
+    def rouse(self) -> None:
+        if not _is_asyncio(self._loop):
+            self._signal.set()
+            return
+        # Asking first would not do: asyncio's handler for Ctrl-C cancels a future between any two lines.
+        try:
+            self._signal.set_result(None)
+        except sys.modules["asyncio"].InvalidStateError:
+            return
+
+
 async def wait(lane: Lane, waiter: Waiter, deadline: float | None = None) -> None:
     """`block` for tasks. It always lets other tasks run, and cancelling it disturbs nothing."""
     began = time.monotonic()
@@ -214,61 +263,20 @@ async def wait(lane: Lane, waiter: Waiter, deadline: float | None = None) -> Non
     if listener is not None:
         listener.sleepers += 1
     try:
-        await settled(waiter, deadline)
+        await _Alarm(loop, trio).sleep(waiter, deadline)
     finally:
+        waiter.wake = None
         if listener is not None:
             listener.sleepers -= 1
     lane.spins = time.monotonic() - began < 2 * SPIN_SECONDS
 
 
-class _Alarm:
-    """Wakes a task from any thread. Thousands may sleep at once, so it is one object and not closures."""
-
-    __slots__ = ("_loop", "_thread", "signal")
-
-    def __init__(self, loop: Any, trio: Any) -> None:
-        self._loop, self._thread = loop, threading.get_ident()
-        self.signal = trio.Event() if trio else loop.create_future()
-
-    def __call__(self) -> None:
-        loop = self._loop
-        if self._thread == threading.get_ident() and running_loop() is loop:
-            self.rouse()
-        else:
-            with contextlib.suppress(RuntimeError):  # the loop has ended
-                (loop.call_soon_threadsafe if _is_asyncio(loop) else loop.run_sync_soon)(self.rouse)
-
-    def rouse(self) -> None:
-        if not _is_asyncio(self._loop):
-            self.signal.set()
-            return
-        # Asking first would not do: asyncio's handler for Ctrl-C cancels a future between any two lines.
-        try:
-            self.signal.set_result(None)
-        except sys.modules["asyncio"].InvalidStateError:
-            return
-
-
-async def settled(waiter: Waiter, deadline: float | None = None) -> None:
-    """Sleep until some thread settles `waiter`, or until `deadline`."""
-    loop, trio = _current_loop()
-    waiter.wake = alarm = _Alarm(loop, trio)
-    timer = None
+async def settled(waiter: Waiter) -> None:
+    """Sleep until some thread settles `waiter`."""
     try:
-        if waiter.done:
-            return
-        if deadline is None:
-            await (alarm.signal.wait() if trio else alarm.signal)
-        elif trio:
-            with trio.move_on_after(max(deadline - time.monotonic(), 0)):
-                await alarm.signal.wait()
-        else:
-            timer = loop.call_later(deadline - time.monotonic(), alarm.rouse)
-            await alarm.signal
+        await _Alarm(*_current_loop()).sleep(waiter, None)
     finally:
         waiter.wake = None
-        if timer is not None:
-            timer.cancel()
 
 
 async def settled_regardless(waiter: Waiter) -> None:

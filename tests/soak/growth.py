@@ -1,4 +1,4 @@
-"""Jobs of any size. `python -m tests.soak.growth JOB COUNT` prints the seconds and bytes that one takes.
+"""Jobs of any size. `python -m tests.soak.growth JOB COUNT` prints what one costs.
 
 Each has a process of its own, since memory that an earlier job has freed would hide a later one's.
 """
@@ -147,7 +147,11 @@ def costs(pid):
 
 
 def measure(job, count):
-    """What the client and its actors spend on `job`."""
+    """The seconds and bytes that the client and its actors spend on `job`, and the seconds that are the
+    client's full garbage collections.
+    """
+    marks = []
+    gc.callbacks.append(lambda _, info: info["generation"] == 2 and marks.append(time.thread_time()))
     if job in (graph_nodes, concurrent_runs, runs_with_a_priority):
         session = af.Session(af.Graph())
     else:
@@ -159,8 +163,9 @@ def measure(job, count):
         gc.collect()
         pids = [psutil.Process().pid, *(device.pid for device in session.devices)]
         before = sum(map(costs, pids))
+        marks.clear()
         job(session, count, Gate(Path(folder)))
-        return sum(map(costs, pids)) - before
+        return *(sum(map(costs, pids)) - before), sum(marks[1::2]) - sum(marks[::2])
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """The hazards that take gigabytes, millions of ops or a quiet machine."""
 
 import contextlib
+import gc
 import json
 
 import numpy as np
@@ -24,6 +25,7 @@ def places(tmp_path_factory):
 @pytest.mark.parametrize("name", EVERY)
 @pytest.mark.parametrize("gibibytes", [2.1, 4.1])
 def test_huge_arrays_go_to_a_device_on_to_another_and_back(places, name, gibibytes):
+    gc.collect()  # trio.run leaves its result, the last test's gigabytes, in a cycle
     # Its rows overlap, so it takes no memory until it is sent. Yet they all differ, so a stray piece shows.
     width = MIB // 8
     numbers = np.random.default_rng(0).integers(1 << 62, size=width + int(gibibytes * 1024) + 1)
