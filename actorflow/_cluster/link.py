@@ -18,8 +18,6 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
-import numpy as np
-
 from actorflow._cluster import versions
 from actorflow._cluster.addresses import Address
 from actorflow._cluster.channel import TlsChannel
@@ -31,9 +29,9 @@ from actorflow._engine.lane import Lane
 from actorflow._engine.link import Link, open_inline
 from actorflow._engine.scheduler import Scheduler, Waiter
 from actorflow._invalid import as_ours
-from actorflow._ops.spec import Array
+from actorflow._ops.spec import Array, DType
 from actorflow._wire import failures, protocol
-from actorflow._wire.arena import Arena, Heap
+from actorflow._wire.arena import Arena, Heap, landing_buffer
 from actorflow._wire.channel import Bell, Channel
 from actorflow._wire.parcels import Parcel, in_order
 from actorflow._wire.protocol import Message
@@ -204,11 +202,14 @@ class RemoteLink(Link):
                 self._line.attach(connection)
                 lane.flush()
             with Connection.to_actor(address, conveyor_ticket, context, timeout, self._end) as connection:
-                self._conveyor.run(connection, lambda dtype, shape: np.empty(shape, dtype), self._land)
+                self._conveyor.run(connection, self._allocate, self._land)
         except (Stopped, OSError) as error:
             trouble = describe(error)
         finally:
             self._trouble = trouble
+
+    def _allocate(self, dtype: DType, shape: tuple[int, ...]) -> Array:
+        return landing_buffer(dtype, shape) if self._lane.serves_a_loop else np.empty(shape, dtype)
 
     def _land(self, ticket: int, cargo: Cargo) -> None:
         with self._lane.lock:

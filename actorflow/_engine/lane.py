@@ -120,6 +120,7 @@ class Lane(Scheduler):
         self.site = setup.site
         self._inline_bytes = parcels.INLINE_BYTES if setup.launch is None else parcels.REMOTE_INLINE_BYTES
         self.spins = True
+        self.serves_a_loop = False  # whether any task has waited for it
         self._sent_through = 0
         self.listeners: dict[object, Any] = {}  # who watches the socket for each event loop, and for threads
         self._kinds: dict[AnySpec, Kind] = {}

@@ -246,7 +246,7 @@ class _Alarm:
 
 async def wait(lane: Lane, waiter: Waiter, deadline: float | None = None) -> None:
     """`block` for tasks. It always lets other tasks run, and cancelling it disturbs nothing."""
-    began = time.monotonic()
+    began, lane.serves_a_loop = time.monotonic(), True
     # A turn of the loop takes about as long as a small op, so it does the job of a spin.
     while True:
         await checkpoint()

@@ -31,6 +31,7 @@ _libc.madvise.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
 
 _MADV_POPULATE_WRITE = 23
 _REMEMBERED_TRIMS = 8
+_PLAIN_PAGES_BYTES = 128 << 20  # smaller arrays mostly get memory that was in use a moment ago
 _ADVICE_BYTES = 8 << 20  # advice locks the address space, so other threads need gaps between pieces
 
 
@@ -71,6 +72,19 @@ def array_at(
     if release is not None:
         owner.__del__ = release  # type: ignore[attr-defined]
     return np.asarray(owner)
+
+
+def landing_buffer(dtype: DType, shape: tuple[int, ...]) -> Array:
+    """Private memory for an array that another thread fills while an event loop runs.
+
+    NumPy would ask for huge pages. A virtual machine may take milliseconds over each, with the core held.
+    """
+    nbytes = math.prod(shape) * dtype.itemsize
+    if nbytes < _PLAIN_PAGES_BYTES:
+        return np.empty(shape, dtype)
+    mapping = Mapping(-1, 0, nbytes, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
+    _libc.madvise(mapping.address, nbytes, mmap.MADV_NOHUGEPAGE)
+    return array_at(mapping.address, dtype, shape, mapping, None)
 
 
 class Arena:

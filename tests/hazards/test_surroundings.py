@@ -67,6 +67,7 @@ def test_ctrl_c_at_any_point_of_a_call_is_one_keyboard_interrupt(arguments):
     source = f"""
         import itertools, random, signal
         warnings.simplefilter("ignore", ResourceWarning)  # a socket may be opened just as a signal comes
+        warnings.filterwarnings("ignore", "coroutine .* was never awaited")  # or a coroutine made
         signal.signal(signal.SIGALRM, lambda *_: os.killpg(0, signal.SIGINT))
         cross, old = client.prepare(lambda x: elsewhere(x * 2)), [client.keep(5.0)]
         arrays = [np.ones(size) for size in (4, 10_000, 300_000)]
