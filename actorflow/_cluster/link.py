@@ -18,6 +18,8 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
+
 from actorflow._cluster import versions
 from actorflow._cluster.addresses import Address
 from actorflow._cluster.channel import TlsChannel

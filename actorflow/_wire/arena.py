@@ -32,7 +32,7 @@ _libc.madvise.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
 _MADV_POPULATE_WRITE = 23
 _REMEMBERED_TRIMS = 8
 _PLAIN_PAGES_BYTES = 128 << 20  # smaller arrays mostly get memory that was in use a moment ago
-_ADVICE_BYTES = 8 << 20  # advice locks the address space, so other threads need gaps between pieces
+_ADVICE_BYTES = 1 << 20  # advice locks the address space, so other threads need gaps between pieces
 
 
 def whole_pages(nbytes: int) -> int:
