@@ -104,13 +104,14 @@ def test_deaths_during_transfers_give_no_wrong_value(fresh):
         moved = [(fresh.asarray(array) + 1).to_device("cpu:1") for _ in range(6)]
         fresh._engine.flush()
         time.sleep(round_ * 0.001)
-        os.kill(fresh.devices[round_ % 2].pid, signal.SIGKILL)
+        victim = fresh.devices[round_ % 2]
+        os.kill(pid := victim.pid, signal.SIGKILL)
         for tensor in moved:
             try:
                 np.testing.assert_array_equal(tensor.numpy(timeout=30), array + 1)
             except errors.UnavailableError as error:
                 assert "SIGKILL" in str(error)
-        time.sleep(0.05)
+        eventually(lambda victim=victim, pid=pid: victim.pid not in (pid, None))
 
 
 def test_an_actor_that_cannot_start_is_an_error(monkeypatch):
